@@ -13,6 +13,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "gpu"))
 from hardware import BUILD, daemon, first_gpu, listed_processes, readings
 from harness import PROGRAM, wait_for
+from helper_driver import cpu_seconds
 from host import row
 
 GRID_ROWS = 32768
@@ -123,18 +124,13 @@ def canary_rows(checks, read_bandwidth):
     yield variation_row("SpMV canary", rates, 1)
 
 
-def cpu_seconds(pids):
-    """Reads each process's CPU clock, whose id Linux derives from the pid."""
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
-
-
 def rest_rows(seconds):
     with daemon() as serving:
         wait_for(lambda: serving.gpu(0)["health"] == "healthy" and len(serving.children()) == 1)
         pids = [serving.process.pid, *serving.children()]
-        before = cpu_seconds(pids)
+        before = sum(map(cpu_seconds, pids))
         time.sleep(seconds)
-        percent = 100 * (cpu_seconds(pids) - before) / seconds
+        percent = 100 * (sum(map(cpu_seconds, pids)) - before) / seconds
         statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
         resident = sum(map(int, re.findall(r"VmRSS:\s*(\d+)", statuses))) / 1024
         on_gpu = len(listed_processes())

@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from pathlib import Path
+import time
 
 
 def series(signal, labels):
@@ -51,5 +51,5 @@ class Helper:
 
 
 def cpu_seconds(pid):
-    """Of the threads that a process has now."""
-    return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    """Reads the process's CPU clock, whose id Linux derives from the pid."""
+    return time.clock_gettime(~pid << 3 | 2)
