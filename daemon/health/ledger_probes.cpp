@@ -1,5 +1,6 @@
 // Findings and baselines from the probes' results.
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "daemon/metrics/catalogue.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "daemon/telemetry/signals.hpp"
 

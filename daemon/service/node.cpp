@@ -1,5 +1,6 @@
 #include "daemon/service/node.hpp"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 #include <sys/utsname.h>
 
