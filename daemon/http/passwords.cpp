@@ -82,12 +82,10 @@ std::optional<Login> Passwords::remembered(const std::string& key) const {
 
 void Passwords::start_hash() {
   const Attempt& attempt = turns_.front().attempts.front();
-  hasher_ = std::jthread([this, alive = std::weak_ptr(alive_), password = attempt.password, hash = attempt.hash,
-                          known = remembered(attempt.key)] {
+  hasher_ = std::jthread([this, finish = lifetime_.guard([this](bool matches) { finish_hash(matches); }),
+                          password = attempt.password, hash = attempt.hash, known = remembered(attempt.key)] {
     const bool matches = known ? known == Login::kAccepted : matches_hash(password, hash);
-    loop_.post([this, alive, matches] {
-      if (!alive.expired()) finish_hash(matches);
-    });
+    loop_.post([finish, matches] { finish(matches); });
   });
 }
 

@@ -7,6 +7,8 @@
 #include <thread>
 
 #include "daemon/http/web_config.hpp"
+#include "daemon/process/lifetime.hpp"
+#include "daemon/process/loop.hpp"
 
 namespace gpucanary::http {
 
@@ -50,7 +52,7 @@ class Passwords {
   /// The first attempt of the first peer is being hashed.
   std::list<Peer> turns_;
   std::size_t waiting_ = 0;
-  Clock::Alarm alive_ = std::make_shared<bool>();
+  Lifetime lifetime_;
   std::jthread hasher_;
 };
 

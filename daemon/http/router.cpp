@@ -67,7 +67,7 @@ void Router::answer(const Request& request, const WebConfig& web, const Respond&
 
 void Router::route(const Request& request, const Respond& respond) {
   const auto send_as = [&](const char* type) {
-    return while_alive([this, type, respond, gzip = request.takes_gzip](const Document& document) {
+    return lifetime_.guard([this, type, respond, gzip = request.takes_gzip](const Document& document) {
       if (!document) return respond(Reply::text(404, "No such GPU. Ask for ?gpu=ID, with an ID from /api/v1/status."));
       Reply reply{200, type, gzip ? compressor_.gzip(document) : document, {{"Vary", "Accept-Encoding"}}};
       if (gzip) reply.headers.emplace_back("Content-Encoding", "gzip");
@@ -83,7 +83,7 @@ void Router::route(const Request& request, const Respond& respond) {
   }
   if (request.path == "/") {
     return site_.status(
-        while_alive([this, send = send_as(kHtmlType)](const Document& status) { send(page_of(status)); }));
+        lifetime_.guard([this, send = send_as(kHtmlType)](const Document& status) { send(page_of(status)); }));
   }
   if (request.path == "/runbooks") {
     static const Document page = runbook_page();
@@ -98,16 +98,10 @@ void Router::ask_history(const GpuId& gpu, Deliver deliver) {
   std::vector<Deliver>& readers = history_readers_[gpu];
   readers.push_back(std::move(deliver));
   if (readers.size() > 1) return;
-  site_.history(gpu, while_alive([this, gpu](const Document& history) {
-                  const auto waiting = history_readers_.extract(gpu);
-                  for (const Deliver& reader : waiting.mapped()) reader(history);
-                }));
-}
-
-Deliver Router::while_alive(Deliver deliver) const {
-  return [alive = std::weak_ptr(alive_), deliver = std::move(deliver)](Document document) {
-    if (!alive.expired()) deliver(std::move(document));
-  };
+  site_.history(gpu, lifetime_.guard([this, gpu](const Document& history) {
+    const auto waiting = history_readers_.extract(gpu);
+    for (const Deliver& reader : waiting.mapped()) reader(history);
+  }));
 }
 
 Document Router::page_of(const Document& status) {

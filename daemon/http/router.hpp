@@ -19,8 +19,6 @@ class Router {
  private:
   void route(const Request& request, const Respond& respond);
   void ask_history(const GpuId& gpu, Deliver deliver);
-  /// Wraps a callback that the site may keep for longer than this router lives.
-  Deliver while_alive(Deliver deliver) const;
   Document page_of(const Document& status);
 
   Site site_;
@@ -29,7 +27,8 @@ class Router {
   std::weak_ptr<const std::string> page_status_;
   Document page_;
   std::map<GpuId, std::vector<Deliver>> history_readers_;
-  std::shared_ptr<void> alive_ = std::make_shared<bool>();
+  /// The site may keep a callback for longer than this router lives.
+  Lifetime lifetime_;
 };
 
 /// The decoded value of one parameter of a query string; empty if it is missing or badly encoded.

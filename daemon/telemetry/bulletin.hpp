@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "daemon/process/lifetime.hpp"
 #include "daemon/telemetry/monitor.hpp"
 
 namespace gpucanary::telemetry {
@@ -47,11 +48,9 @@ class Bulletin {
  private:
   void deliver() {
     // A listener may destroy the monitor.
-    const std::weak_ptr<void> alive = alive_;
+    const auto run = lifetime_.guard([](const std::function<void()>& action) { action(); });
     const Clock::Alarm running = std::exchange(delivery_, nullptr);
-    for (const auto& action : std::exchange(queue_, {})) {
-      if (!alive.expired()) action();
-    }
+    for (const auto& action : std::exchange(queue_, {})) run(action);
   }
 
   std::function<void()> summarize_;
@@ -59,7 +58,7 @@ class Bulletin {
   Clock::Alarm delivery_;
   bool review_due_ = false;
   bool changed_ = false;
-  std::shared_ptr<void> alive_ = std::make_shared<bool>();
+  Lifetime lifetime_;
 };
 
 }  // namespace gpucanary::telemetry
