@@ -3,7 +3,7 @@
 #include <map>
 #include <string_view>
 
-#include "daemon/http/server.hpp"
+#include "daemon/http/site.hpp"
 
 namespace gpucanary::http {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/http/server.hpp"
+#include "daemon/http/site.hpp"
 
 namespace gpucanary::http {
 

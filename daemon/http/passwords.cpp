@@ -36,18 +36,6 @@ bool matches_hash(const std::string& password, const std::string& hash) {
 
 }  // namespace
 
-std::optional<int> bcrypt_cost(std::string_view hash) {
-  constexpr std::string_view kDigits = "0123456789";
-  constexpr std::string_view kAlphabet = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-  const bool bcrypt = hash.starts_with("$2a$") || hash.starts_with("$2b$") || hash.starts_with("$2y$");
-  if (!bcrypt || hash.size() != 60 || hash.find_first_not_of(kDigits, 4) != 6 || hash[6] != '$' ||
-      hash.find_first_not_of(kAlphabet, 7) != std::string_view::npos) {
-    return std::nullopt;
-  }
-  const int cost = (hash[4] - '0') * 10 + (hash[5] - '0');
-  return cost >= 4 ? std::optional(cost) : std::nullopt;
-}
-
 Passwords::Passwords(Loop& loop) : loop_(loop) {
   std::random_device random;
   secret_ = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());

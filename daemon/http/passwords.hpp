@@ -12,9 +12,6 @@
 
 namespace gpucanary::http {
 
-/// Nothing if `hash` is not a bcrypt hash.
-std::optional<int> bcrypt_cost(std::string_view hash);
-
 enum class Login : std::uint8_t { kAccepted, kRefused, kTooMany };
 
 /// Checks basic authentication. Hashes run off the loop, one at a time, and client addresses take turns, so a flood of

@@ -4,9 +4,8 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/trim.hpp>
 #include <boost/asio/ip/v6_only.hpp>
-#include <set>
+#include <vector>
 
 #include "common/setting.hpp"
 #include "daemon/http/connection.hpp"
@@ -27,13 +26,9 @@ std::size_t connection_limit() {
   return std::min<std::size_t>(kMaxConnections, descriptors.rlim_cur / 2);
 }
 
-std::set<Tcp::endpoint> endpoints_of(Loop& loop, const std::string& host, std::uint16_t port) {
+std::vector<Tcp::endpoint> endpoints_of(const std::string& host, std::uint16_t port) {
   if (host.empty()) return {{Tcp::v4(), port}, {Tcp::v6(), port}};
-  const std::string name = boost::trim_copy_if(host, [](char letter) { return letter == '[' || letter == ']'; });
-  boost::system::error_code error;
-  const auto found = Tcp::resolver(loop.context()).resolve(name, std::to_string(port), Tcp::resolver::passive, error);
-  if (error) throw InputError(fmt::format("cannot listen on {} port {}: {}", host, port, error.message()));
-  return {found.begin(), found.end()};
+  return {{boost::asio::ip::make_address(host), port}};
 }
 
 }  // namespace
@@ -47,7 +42,7 @@ class Server::Listener : public std::enable_shared_from_this<Listener> {
 
   void listen(const std::string& host, std::uint16_t wanted_port) {
     boost::system::error_code error;
-    for (Tcp::endpoint endpoint : endpoints_of(clients_.loop, host, wanted_port)) {
+    for (Tcp::endpoint endpoint : endpoints_of(host, wanted_port)) {
       if (!doors_.empty()) endpoint.port(port());
       error = open(endpoint);
       // A host may have no IPv6, and that is no fault while another address works.

@@ -6,7 +6,6 @@
 
 #include "common/setting.hpp"
 #include "daemon/http/limits.hpp"
-#include "daemon/http/passwords.hpp"
 #include "daemon/http/tls.hpp"
 
 namespace gpucanary::http {
@@ -47,6 +46,18 @@ Headers read_headers(const Setting& section) {
 }
 
 }  // namespace
+
+std::optional<int> bcrypt_cost(std::string_view hash) {
+  constexpr std::string_view kDigits = "0123456789";
+  constexpr std::string_view kAlphabet = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  const bool bcrypt = hash.starts_with("$2a$") || hash.starts_with("$2b$") || hash.starts_with("$2y$");
+  if (!bcrypt || hash.size() != 60 || hash.find_first_not_of(kDigits, 4) != 6 || hash[6] != '$' ||
+      hash.find_first_not_of(kAlphabet, 7) != std::string_view::npos) {
+    return std::nullopt;
+  }
+  const int cost = (hash[4] - '0') * 10 + (hash[5] - '0');
+  return cost >= 4 ? std::optional(cost) : std::nullopt;
+}
 
 std::shared_ptr<const WebConfig> load_web_config(const std::filesystem::path& file) {
   const Setting root = Setting::load(file);
