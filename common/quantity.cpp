@@ -9,6 +9,8 @@
 #include <cmath>
 #include <span>
 
+#include "common/text.hpp"
+
 namespace gpucanary {
 namespace {
 
@@ -51,11 +53,6 @@ constexpr auto kSizeUnits = std::to_array<Unit>({{"TiB", 0x1p40},
                                                  {"B", 1},
                                                  {"", 1}});
 constexpr double kLargestQuantity = 0x1p62;
-
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t")));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
 
 std::optional<double> take_number(std::string_view& text) {
   text = trim(text);

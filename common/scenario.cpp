@@ -77,10 +77,7 @@ const std::map<std::string, GpuKeyReader> kGpuKeys = {
 };
 
 SimulatedGpu read_gpu(const Setting& item, std::size_t number, std::size_t count) {
-  std::vector<std::string> keys;
-  keys.reserve(kGpuKeys.size());
-  for (const auto& [key, reader] : kGpuKeys) keys.push_back(key);
-  item.allow_only(keys);
+  item.allow_only(names_in(kGpuKeys));
 
   SimulatedGpu gpu{.gpu = fmt::format("0000:{:02x}:00.0", number), .uuid = fmt::format("SIM-{:016x}", number)};
   for (const Setting& entry : item.entries()) {

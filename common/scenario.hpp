@@ -20,6 +20,8 @@ struct SimulatedGpu {
     double value = 0;
   };
 
+  static constexpr Bytes kMemory = 256 << 20;
+
   GpuId gpu;
   std::string model = "Simulated GPU";
   std::string uuid;

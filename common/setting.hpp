@@ -74,4 +74,13 @@ class Setting {
 /// "did you mean 'x'?" if one of `known` is close to `name`, and always the list of them.
 std::string suggest(std::string_view name, const std::vector<std::string>& known);
 
+/// A map's keys, as the choices for allow_only(), choice() or suggest().
+template <typename Map>
+std::vector<std::string> names_in(const Map& map) {
+  std::vector<std::string> names;
+  names.reserve(map.size());
+  for (const auto& entry : map) names.push_back(entry.first);
+  return names;
+}
+
 }  // namespace gpucanary

@@ -13,4 +13,9 @@ std::string printable(std::string_view text, std::size_t max_bytes) {
   return boost::locale::conv::utf_to_utf<char>(characters);
 }
 
+std::string_view trim(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t")));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
 }  // namespace gpucanary

@@ -10,4 +10,7 @@ namespace gpucanary {
 /// valid UTF-8, with no control characters, and cut to `max_bytes`.
 std::string printable(std::string_view text, std::size_t max_bytes = 1024);
 
+/// Without the spaces and tabs around it.
+std::string_view trim(std::string_view text);
+
 }  // namespace gpucanary

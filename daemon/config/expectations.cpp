@@ -17,9 +17,7 @@ Thresholds Expectations::thresholds(const CheckRule& rule) const {
 }
 
 Override read_check_changes(const Setting& section, const CheckRules& rules) {
-  std::vector<std::string> names;
-  for (const auto& [name, rule] : rules) names.push_back(name);
-  section.allow_only(names, "check");
+  section.allow_only(names_in(rules), "check");
   Override changes;
   for (const Setting& entry : section.entries()) {
     changes.expectations.changes.push_back(read_threshold_change(entry, rules.at(entry.key())));

@@ -10,14 +10,6 @@ namespace {
 using namespace std::chrono_literals;
 constexpr std::size_t kMaxProbes = 64;
 
-template <typename Map>
-std::vector<std::string> names_in(const Map& map) {
-  std::vector<std::string> names;
-  names.reserve(map.size());
-  for (const auto& entry : map) names.push_back(entry.first);
-  return names;
-}
-
 void change_probe(Probe& probe, const Setting& entry) {
   if (!entry.is_map()) {
     if (!entry.is_empty()) probe.enabled = entry.flag();

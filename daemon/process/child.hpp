@@ -17,8 +17,6 @@ struct ChildExit {
   int code = 0;
   /// How it ended, with the last line that it wrote to standard error.
   std::string description;
-
-  bool clean() const { return cause == Cause::kExited && code == 0; }
 };
 
 /// A running program that speaks in lines. It dumps no core and dies with the daemon.

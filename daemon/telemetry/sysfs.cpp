@@ -7,14 +7,12 @@
 #include <cerrno>
 #include <charconv>
 
+#include "common/text.hpp"
+
 namespace gpucanary::telemetry::sysfs {
 namespace {
 
-std::string_view first_line(std::string_view text) {
-  text = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t")));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
+std::string_view first_line(std::string_view text) { return trim(text.substr(0, text.find('\n'))); }
 
 }  // namespace
 

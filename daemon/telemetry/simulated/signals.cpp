@@ -6,7 +6,7 @@
 namespace gpucanary::telemetry {
 namespace {
 
-constexpr Bytes kMemory = 256 << 20;
+constexpr Bytes kMemory = SimulatedGpu::kMemory;
 constexpr Bytes kJobMemory = 64 << 20;
 constexpr double kIdleWatts = 70;
 constexpr double kTopHertz = 1.98e9;

@@ -25,7 +25,7 @@ inline constexpr unsigned kUnits = 4;
 inline constexpr unsigned kUnitsPerDie = 2;
 inline constexpr unsigned kThreadsPerUnit = 256;
 inline constexpr int kCacheBytes = 256 << 10;
-inline constexpr Bytes kMemoryBytes = 256 << 20;
+inline constexpr Bytes kMemoryBytes = SimulatedGpu::kMemory;
 inline constexpr double kClockHertz = 1e9;
 /// One way between host and device, in seconds.
 inline constexpr double kLinkLatency = 0.6e-6;
