@@ -75,8 +75,9 @@ class Process : public std::enable_shared_from_this<Process> {
     }
     channel_.emplace(loop_, channel[0], Child::kMaxLine,
                      LineStream::Handlers{[this](auto line) { deliver(line); }, [this](auto end) { on_end(end); }});
-    errors_.emplace(loop_, errors[0], Child::kMaxLine,
-                    LineStream::Handlers{[this](auto line) { log_error(line); }, [](auto) {}});
+    errors_.emplace(
+        loop_, errors[0], Child::kMaxLine,
+        LineStream::Handlers{[this](auto line) { log_error(line); }, [this](auto end) { refuse_if_too_long(end); }});
     await_exit();
   }
 
@@ -128,8 +129,13 @@ class Process : public std::enable_shared_from_this<Process> {
     }
   }
 
-  void on_end(LineStream::End end) {
+  /// The stream is read no further, so the child would block on its next write and pass for hung.
+  void refuse_if_too_long(LineStream::End end) {
     if (end == LineStream::End::kLineTooLong) refuse_output("a line of more than 1 MiB");
+  }
+
+  void on_end(LineStream::End end) {
+    refuse_if_too_long(end);
     truncated_ = end == LineStream::End::kTruncated;
   }
 
@@ -175,7 +181,11 @@ class Process : public std::enable_shared_from_this<Process> {
     };
     if (!bad_output_.empty()) return {Cause::kBadOutput, 0, "wrote malformed output: " + bad_output_};
     if (WIFSIGNALED(status)) {
-      return exit(Cause::kSignalled, WTERMSIG(status), fmt::format("died of SIG{}", sigabbrev_np(WTERMSIG(status))));
+      const int number = WTERMSIG(status);
+      // Real-time signals have no name.
+      const char* name = sigabbrev_np(number);
+      return exit(Cause::kSignalled, number,
+                  name ? fmt::format("died of SIG{}", name) : fmt::format("died of signal {}", number));
     }
     const int code = WEXITSTATUS(status);
     if (code == kExecFailed) return exit(Cause::kNotStarted, code, "could not be started from " + program_.string());
