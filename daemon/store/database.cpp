@@ -134,6 +134,8 @@ void Database::write(const Changes& changes) {
                              file().string(), error.what());
       // A connection that was opened on a read-only disk stays read-only.
       sqlite_.reset();
+      // The file that opens next may be a new one, if this one was removed.
+      for (const auto& [key, value] : documents_) unwritten_.insert(key);
       return;
     }
   }

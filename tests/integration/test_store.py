@@ -118,6 +118,17 @@ def test_on_a_bad_disk_monitoring_goes_on_and_saving_resumes(tmp_path, spoil, me
         assert b"while-broken" in Path(f"/proc/{daemon.process.pid}/root{daemon.state_dir}/state.db").read_bytes()
 
 
+def test_a_file_that_is_removed_under_the_daemon_is_written_again_whole(tmp_path):
+    daemon = daemon_with_a_lasting_finding(tmp_path, arguments=["--passive"])
+    with daemon:
+        wait_for(lambda: daemon.health() == ["failed", "healthy"])
+        (daemon.state_dir / "state.db").unlink()
+        assert daemon.cli("hold", "--job", "after", "--gpu", 1).returncode == 0
+        wait_for(lambda: daemon.values("store_ok") == [1])
+    with daemon:
+        assert daemon.checks(0) == {"wrong_data"} and daemon.gpu(1)["holds"]
+
+
 def test_a_second_daemon_keeps_off_the_first_ones_state(tmp_path):
     with Daemon(tmp_path / "a", config=QUICK) as first:
         second = Daemon(tmp_path / "b", config=QUICK)
