@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <utility>
 
 #include "common/setting.hpp"
@@ -19,10 +20,11 @@ std::vector<SimulatedGpu::Signal> read_signals(const Setting& list) {
   std::vector<SimulatedGpu::Signal> signals;
   for (const Setting& item : list.items()) {
     auto& signal = signals.emplace_back();
-    signal.name = item.require("name").text();
+    signal.name = boost::to_lower_copy(item.require("name").text());
     signal.value = item.require("value").number(-1e18, 1e18);
     for (const Setting& label : item.entries()) {
-      if (label.key() != "name" && label.key() != "value") signal.labels[label.key()] = label.text();
+      if (label.key() == "name" || label.key() == "value" || label.is_empty()) continue;
+      signal.labels[label.key()] = boost::to_lower_copy(label.text());
     }
   }
   return signals;

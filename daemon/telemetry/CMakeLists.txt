@@ -1,6 +1,6 @@
 # What the daemon and the helpers share.
 gpucanary_library(gpucanary_telemetry_base
-  SOURCES bus.cpp protocol.cpp signals.cpp sysfs.cpp
+  SOURCES bus.cpp checked_scenario.cpp protocol.cpp signals.cpp sysfs.cpp
   USES gpucanary_common)
 
 # The daemon's side. It links no GPU library.

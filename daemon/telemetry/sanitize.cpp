@@ -28,13 +28,9 @@ void require_few(std::size_t count) {
 }
 
 bool has_declared_labels(const Reading& reading, const Signal& signal) {
-  std::size_t declared = 0;
-  for (std::string_view rest = signal.labels; !rest.empty(); ++declared) {
-    const std::string_view label = rest.substr(0, rest.find(','));
-    if (!reading.labels.contains(std::string(label))) return false;
-    rest.remove_prefix(std::min(rest.size(), label.size() + 1));
-  }
-  return declared == reading.labels.size();
+  const std::vector<std::string> declared = signal.label_names();
+  return declared.size() == reading.labels.size() &&
+         std::ranges::all_of(declared, [&](const std::string& label) { return reading.labels.contains(label); });
 }
 
 void tidy(Identity& identity) {

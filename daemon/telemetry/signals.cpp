@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/split.hpp>
 
 namespace gpucanary::telemetry {
 namespace {
@@ -72,6 +73,12 @@ constexpr auto kSignals = std::to_array<Signal>({
 });
 
 }  // namespace
+
+std::vector<std::string> Signal::label_names() const {
+  std::vector<std::string> names;
+  if (!labels.empty()) boost::split(names, labels, [](char letter) { return letter == ','; });
+  return names;
+}
 
 std::span<const Signal> signal_table() { return kSignals; }
 

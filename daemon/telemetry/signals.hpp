@@ -1,7 +1,9 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace gpucanary::telemetry {
 
@@ -15,6 +17,8 @@ struct Signal {
   /// A value outside these is impossible, and so absent.
   double min;
   double max;
+
+  std::vector<std::string> label_names() const;
 };
 
 std::span<const Signal> signal_table();

@@ -25,6 +25,20 @@ def test_a_fault_shows_on_its_own_gpu_alone(tmp_path, fault, checks):
     assert checks <= faulty and first == last == set()
 
 
+def test_a_signal_is_read_in_any_letter_case(tmp_path):
+    gpu = {"signals": [{"name": "Throttled", "cause": "POWER_BRAKE", "value": 1}]}
+    assert findings(write(tmp_path / "scenario.yaml", {"gpus": [gpu]})) == [{"power_brake"}]
+
+
+@pytest.mark.parametrize("signal, message", [
+    ({"name": "temperature_celcius"}, "name: unknown signal; did you mean 'temperature_celsius'?"),
+    ({"name": "temperature_celsius", "senser": "gpu"}, "senser: unknown key; did you mean 'sensor'?"),
+])
+def test_a_mistyped_signal_is_named_and_passes_for_no_healthy_gpu(tmp_path, signal, message):
+    result = run("check", "--simulate", write(tmp_path / "scenario.yaml", {"gpus": [{"signals": [signal | {"value": 99}]}]}))
+    assert result.returncode != 0 and f"scenario.yaml:1: {message}" in result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("name, expected", [
     ("every-key", [[], []]),
     ("narrow-link", [[], ["pcie_link", "pcie_bandwidth"]]),

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <tuple>
 
-#include "common/scenario.hpp"
 #include "common/setting.hpp"
+#include "daemon/telemetry/checked_scenario.hpp"
 
 namespace gpucanary::telemetry {
 
@@ -26,7 +26,7 @@ class ScenarioFile {
     if (scenario_ && version == version_) return scenario_;
     version_ = version;
     try {
-      scenario_ = std::make_shared<const Scenario>(Scenario::load(file_));
+      scenario_ = std::make_shared<const Scenario>(load_checked_scenario(file_));
     } catch (const InputError& error) {
       if (!scenario_) throw;
       std::fprintf(stderr, "keeping the last good scenario: %s\n", error.what());
