@@ -24,7 +24,7 @@ hold_expiry: 14d
 telemetry:
   interval: 5s
 
-# Folders of your own plugins, each shaped like lib/gpucanary/probes.
+# Your own plugins: a plugin's folder, or a folder of such folders, as lib/gpucanary/probes is.
 plugin_dirs: []
 
 # Entries change a probe or add one, and leave the others on. `gpucanary reference probes` lists their options.

@@ -94,12 +94,15 @@ Manifest Manifest::read(const Setting& root, const std::filesystem::path& folder
 
 void load_manifests(const std::filesystem::path& directory, const std::set<std::string>& taken_metrics,
                     Manifests& manifests) {
-  for (const auto& folder : std::filesystem::directory_iterator(directory)) {
-    const auto file = folder.path() / "probe.yaml";
+  std::vector<std::filesystem::path> folders(std::filesystem::directory_iterator(directory), {});
+  if (std::filesystem::exists(directory / "probe.yaml")) folders = {(directory / "").lexically_normal().parent_path()};
+  for (const auto& folder : folders) {
+    const auto file = folder / "probe.yaml";
     if (!std::filesystem::exists(file)) continue;
     const Setting root = Setting::load(file);
-    const auto manifest = std::make_shared<const Manifest>(Manifest::read(root, folder.path(), taken_metrics));
-    if (const auto [first, is_new] = manifests.emplace(manifest->name, manifest); !is_new) {
+    const auto manifest = std::make_shared<const Manifest>(Manifest::read(root, folder, taken_metrics));
+    const auto [first, is_new] = manifests.emplace(manifest->name, manifest);
+    if (!is_new && !std::filesystem::equivalent(first->second->folder, folder)) {
       root.refuse(fmt::format("{} is a plugin of the same name; rename one", first->second->folder.string()));
     }
   }

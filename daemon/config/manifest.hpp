@@ -38,7 +38,7 @@ struct Manifest {
 
 using Manifests = std::map<std::string, std::shared_ptr<const Manifest>>;
 
-/// Adds the plugin of each folder of `directory` that has a probe.yaml.
+/// Adds the plugin that `directory` is, or else that of each of its folders that has a probe.yaml.
 void load_manifests(const std::filesystem::path& directory, const std::set<std::string>& taken_metrics,
                     Manifests& manifests);
 

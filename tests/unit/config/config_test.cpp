@@ -89,6 +89,12 @@ TEST(Config, NamesAGpuAsCommonToolsPrintIt) {
   EXPECT_FALSE(config::names_model("H200", {.model = "NVIDIA GH200 480GB"}));
 }
 
+TEST(Config, APluginsOwnFolderMayStandInPluginDirs) {
+  for (const std::string folders : {"probes/sdk/example", "probes/sdk/example/", "[probes/sdk, probes/sdk/example]"}) {
+    EXPECT_NE(config_of("plugin_dirs: " + folders)->probe("example"), nullptr) << folders;
+  }
+}
+
 TEST(Manifest, RefusesWhatCouldBreakAScrapeOrAWorker) {
   const auto refusal = [](const std::string& text) {
     return config_refusal([&] { config::Manifest::read(Setting::parse(text, "p.yaml"), "/x/mine", {"gpu_up"}); });
