@@ -123,7 +123,7 @@ std::string_view unit_of_metric(std::string_view metric) {
   if (metric.ends_with("_total")) metric.remove_suffix(6);
   for (const std::string_view unit :
        {"bytes_per_second", "per_second", "bytes", "seconds", "ratio", "celsius", "watts", "hertz", "joules"}) {
-    if (metric.ends_with(unit)) return unit;
+    if (metric == unit || metric.ends_with(fmt::format("_{}", unit))) return unit;
   }
   return {};
 }

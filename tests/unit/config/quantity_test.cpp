@@ -42,6 +42,11 @@ TEST(Quantity, PrintsInAUnitThatSuitsTheValue) {
   EXPECT_EQ(format_quantity(3, unit_of_metric("pcie_replays_total")), "3");
 }
 
+TEST(Quantity, AUnitIsAWholeWordOfTheMetricsName) {
+  EXPECT_EQ(unit_of_metric("lag_seconds_total"), "seconds");
+  EXPECT_EQ(unit_of_metric("lag_milliseconds"), "");
+}
+
 RC_GTEST_PROP(Quantity, WhatIsFormattedParsesBack, ()) {
   const auto amount =
       *rc::gen::inRange<std::int64_t>(0, 1'000'000) * *rc::gen::element<std::int64_t>(1, 1000, 1 << 20, 1'000'000'000);
