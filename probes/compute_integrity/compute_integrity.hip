@@ -53,8 +53,8 @@ std::string unit_name(unsigned id, const Unit& unit) {
   return id == kUnknownUnit ? "a unit that left no record" : text("unit %u on die %u", id, unit.die);
 }
 
-/// Returns the throughput late in the load, as a share of the best that it reached.
-double sustain_load(const sdk::Probe& probe, Trials& trials) {
+/// Reports the throughput late in the load, as a share of the best that it reached. It ends at a wrong answer.
+void sustain_load(const sdk::Probe& probe, Trials& trials) {
   const unsigned most_blocks = 3 * resident_blocks(probe.gpu()) * trials.front().blocks;
   Runner runner(probe, most_blocks);
   for (Trial& trial : trials) {
@@ -68,9 +68,10 @@ double sustain_load(const sdk::Probe& probe, Trials& trials) {
       trial.work.seed = sdk::random_word(trial.work.seed, 0);
       trial.host_answer = std::async(std::launch::deferred, host_checksum, trial.work);
       runner.run({&trial, 1});
+      if (trial.wrong) return false;
       seconds += trial.last_block_seconds;
     }
-    return !any_wrong(trials);
+    return true;
   };
 
   auto next_sample = std::chrono::steady_clock::now() + kTimeBetweenSamples;
@@ -84,9 +85,11 @@ double sustain_load(const sdk::Probe& probe, Trials& trials) {
   // The last sample finds the GPU at its hottest.
   probe.gpu().request_sample();
   while (!any_wrong(trials) && probe.sample_pending()) cycle();
+  if (any_wrong(trials)) return;
 
   const auto last_quarter = cycle_seconds.begin() + static_cast<std::ptrdiff_t>(cycle_seconds.size() * 3 / 4);
-  return std::ranges::min(cycle_seconds) / sdk::median({last_quarter, cycle_seconds.end()});
+  probe.gpu().report("compute_sustained_ratio",
+                     std::ranges::min(cycle_seconds) / sdk::median({last_quarter, cycle_seconds.end()}));
 }
 
 void report_wrong_units(const sdk::Gpu& gpu, const Trials& trials) {
@@ -149,7 +152,7 @@ void run(const sdk::Probe& probe) {
   }
   // These readings come first, so that they mean the same with and without a sustained load.
   report_speed(gpu, trials);
-  if (probe.number("duration") > 0) gpu.report("compute_sustained_ratio", sustain_load(probe, trials));
+  if (probe.number("duration") > 0) sustain_load(probe, trials);
   report_wrong_units(gpu, trials);
 }
 

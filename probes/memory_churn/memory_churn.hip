@@ -86,12 +86,11 @@ void unpin(std::optional<Pin>& holder, Churn& churn) {
   churn.unpin_seconds.push_back(host::now() - start);
 }
 
-Churn churn_buffers(const Probe& probe, const Route& route, std::size_t words, std::size_t thread) {
+void churn_buffers(const Probe& probe, const Route& route, std::size_t words, std::size_t thread, Churn& churn) {
   const Gpu& gpu = probe.gpu();
   const std::size_t rounds = probe.count("rounds");
-  Churn churn;
   gpu.select();
-  for (std::size_t round = 0; round < rounds; ++round) {
+  for (std::size_t round = 0; round < rounds && churn.fault.empty(); ++round) {
     const Pages out(words);
     const Pages back(words);
     out.touch(gpu);
@@ -108,7 +107,27 @@ Churn churn_buffers(const Probe& probe, const Route& route, std::size_t words, s
     unpin(back_pin, churn);
     if (thread == 0) probe.progress(static_cast<double>(round + 1) / static_cast<double>(rounds));
   }
-  return churn;
+}
+
+std::vector<Churn> churn_on_threads(const Probe& probe, const std::vector<Route>& routes, std::size_t words) {
+  std::vector<Churn> churns(routes.size());
+  const auto report_wrong_data = [&] {
+    for (const Churn& churn : churns) {
+      if (!churn.fault.empty()) probe.gpu().wrong_data(churn.fault);
+    }
+  };
+  try {
+    on_threads(routes.size(), [&](std::size_t thread) {
+      churn_buffers(probe, routes[thread], words, thread, churns[thread]);
+      return true;
+    });
+  } catch (...) {
+    // A GPU that corrupts data may well fail a later call, which must not hide what was seen.
+    report_wrong_data();
+    throw;
+  }
+  report_wrong_data();
+  return churns;
 }
 
 void report_speed(const Gpu& gpu, const char* operation, const std::vector<double>& seconds, Bytes size) {
@@ -130,9 +149,7 @@ void run(const Probe& probe) {
 
   const Bytes before = gpu.free_memory();
   Churn all;
-  for (const Churn& churn : on_threads(
-           routes.size(), [&](std::size_t thread) { return churn_buffers(probe, routes[thread], words, thread); })) {
-    if (!churn.fault.empty()) gpu.wrong_data(churn.fault);
+  for (const Churn& churn : churn_on_threads(probe, routes, words)) {
     if (churn.pin_failures > 0) all.pin_error = churn.pin_error;
     append(all.pin_seconds, churn.pin_seconds);
     append(all.unpin_seconds, churn.unpin_seconds);

@@ -35,6 +35,12 @@ def test_a_flipped_bit_in_a_copy_is_wrong_data():
     assert result["outcome"] == "wrong_data" and "wrong at byte" in result["message"]
 
 
+def test_a_thread_stops_at_its_first_wrong_copy():
+    (result,) = run_probe("memory_churn", {"threads": 1, "rounds": 9}, gpus=[{"corrupt": "copy", "leak": "1MiB"}])
+    # Each round unpins two buffers.
+    assert result["outcome"] == "wrong_data" and result.value("memory_leaked_bytes") == 2 * MIB
+
+
 @pytest.mark.parametrize("flip", ["memory_churn", "memory_churn_allocation"])
 def test_each_verifier_can_fail(flip):
     (result,) = run_probe("memory_churn", {"size": 5 * MIB + 8, "threads": 1, "rounds": 1}, flip=flip)

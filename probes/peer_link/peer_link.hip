@@ -102,13 +102,14 @@ class Survey {
       probe_.progress(static_cast<double>(done++) / static_cast<double>(pairs.size()));
       const Gpu& first = ends_[low].gpu;
       const Gpu& second = ends_[high].gpu;
-      if (!can_reach(first, second) || !can_reach(second, first) || !measured_.emplace(low, high).second) continue;
+      if (!can_reach(first, second) || !can_reach(second, first) || measured_.contains({low, high})) continue;
       open_way(first, second);
       open_way(second, first);
       for (const Pair& way : {Pair(low, high), Pair(high, low)}) {
         const std::uint64_t seed = random_word(probe_.seed(), transfers_.size());
         transfers_[way] = send(probe_, ends_[way.first], ends_[way.second], seed);
       }
+      measured_.emplace(low, high);
     }
   }
 
@@ -122,8 +123,23 @@ class Survey {
 
   void report() const {
     const Pairs slow_pairs = slow();
+    report_wrong_data();
+    for (std::size_t gpu = 0; gpu < ends_.size(); ++gpu) report_gpu(gpu, slow_pairs);
+  }
+
+  /// It needs no finished survey.
+  void report_wrong_data() const {
     const Pairs corrupt_pairs = corrupt();
-    for (std::size_t gpu = 0; gpu < ends_.size(); ++gpu) report_gpu(gpu, slow_pairs, corrupt_pairs);
+    for (const auto& [way, result] : transfers_) {
+      if (!result.fault) continue;
+      for (const auto& [self, peer] : {way, Pair(way.second, way.first)}) {
+        if (is_excused(self, peer, measured_, corrupt_pairs)) continue;
+        ends_[self].gpu.wrong_data(
+            text("copy from %s to %s: %s; %s", ends_[way.first].gpu.id, ends_[way.second].gpu.id, result.fault->c_str(),
+                 is_culprit(self, measured_, corrupt_pairs) ? "all links of this GPU corrupt data"
+                                                            : "the link or either GPU is at fault"));
+      }
+    }
   }
 
  private:
@@ -152,7 +168,7 @@ class Survey {
     return pairs;
   }
 
-  void report_gpu(std::size_t position, const Pairs& slow_pairs, const Pairs& corrupt_pairs) const {
+  void report_gpu(std::size_t position, const Pairs& slow_pairs) const {
     const Gpu& gpu = ends_[position].gpu;
     std::vector<Pair> links;
     for (const auto& [way, result] : transfers_) {
@@ -167,12 +183,6 @@ class Survey {
       const char* const name = ends_[peer].gpu.id;
       const Transfer& out = transfer(self, peer);
       const Transfer& in = transfer(peer, self);
-      if ((out.fault || in.fault) && !is_excused(self, peer, measured_, corrupt_pairs)) {
-        gpu.wrong_data(text("copy from %s to %s: %s; %s", in.fault ? name : gpu.id, in.fault ? gpu.id : name,
-                            (in.fault ? in : out).fault.value_or("").c_str(),
-                            is_culprit(self, measured_, corrupt_pairs) ? "all links of this GPU corrupt data"
-                                                                       : "the link or either GPU is at fault"));
-      }
       // A result holds 64 readings, so on a large node only the slowest links get series.
       constexpr std::size_t kMostPeers = 21;
       if (rows.size() < kMostPeers) {
@@ -204,10 +214,16 @@ void run(const Probe& probe) {
   std::size_t turn = first_turn;
 
   Survey survey(probe);
-  survey.measure(take_rings(gpus, probe.count("pairs") > 0 ? probe.count("pairs") : kAll, turn));
-  // The rotation rests on a fault, so that the reruns meet it again.
-  probe.set_carry(std::to_string(survey.has_faults() ? first_turn : turn));
-  if (survey.has_faults() || survey.has_gaps()) survey.measure(take_rings(gpus, kAll, turn));
+  try {
+    survey.measure(take_rings(gpus, probe.count("pairs") > 0 ? probe.count("pairs") : kAll, turn));
+    // The rotation rests on a fault, so that the reruns meet it again.
+    probe.set_carry(std::to_string(survey.has_faults() ? first_turn : turn));
+    if (survey.has_faults() || survey.has_gaps()) survey.measure(take_rings(gpus, kAll, turn));
+  } catch (...) {
+    // A link that corrupts data may well fail a later call, which must not hide what was seen.
+    survey.report_wrong_data();
+    throw;
+  }
   survey.report();
 }
 
