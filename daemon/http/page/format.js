@@ -45,22 +45,18 @@ function splitUnit(name) {
 const SPELLINGS = new Map(
   Object.entries({
     pcie: "PCIe",
-    spmv: "SpMV",
     gpu: "GPU",
     ecc: "ECC",
     aer: "AER",
-    sm: "SM",
     dram: "DRAM",
     h2d: "host to device",
     d2h: "device to host",
   }),
 );
 
-const words = (name) =>
-  name
-    .split("_")
-    .map((word) => SPELLINGS.get(word) ?? word)
-    .join(" ");
+/** Letters with no vowel among them are an abbreviation. */
+const spelled = (word) => SPELLINGS.get(word) ?? (/^[b-df-hj-np-tv-xz]{2,}$/.test(word) ? word.toUpperCase() : word);
+const words = (name) => name.split("_").map(spelled).join(" ");
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const title = (name) => capital(words(splitUnit(name).stem));
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
