@@ -133,8 +133,11 @@ std::string format_quantity(double value, std::string_view unit) {
   if (unit == "per_second")
     return format_scaled(value, {{"T/s", 1e12}, {"G/s", 1e9}, {"M/s", 1e6}, {"k/s", 1e3}, {"/s", 1}});
   if (unit == "bytes") return format_scaled(value, {{"GiB", 0x1p30}, {"MiB", 0x1p20}, {"KiB", 0x1p10}, {"B", 1}});
-  if (unit == "seconds") return format_scaled(value, {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}});
-  if (unit == "ratio") return format_scaled(value, {{"%", 1e-2}, {"ppm", 1e-6}});
+  if (unit == "seconds") return value == 0 ? "0 s" : format_scaled(value, {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}});
+  if (unit == "ratio") {
+    const bool tiny = value != 0 && std::abs(value) < 1e-3;
+    return format_scaled(value, {tiny ? Unit{"ppm", 1e-6} : Unit{"%", 1e-2}});
+  }
   if (unit == "celsius") return format_scaled(value, {{"°C", 1}});
   if (unit == "watts") return format_scaled(value, {{"W", 1}});
   if (unit == "hertz") return format_scaled(value, {{"MHz", 1e6}});

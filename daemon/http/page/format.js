@@ -1,7 +1,7 @@
 const DECIMAL = ["", "k", "M", "G", "T", "P"].map((prefix, power) => [prefix, 1000 ** power]);
 const withUnit = (unit) => DECIMAL.map(([prefix, size]) => [prefix + unit, size]);
 
-/** For each unit, its multiples from small to large. */
+/** For each unit, its multiples from small to large: name, size, and the least value that uses it, if that is less. */
 const SCALES = {
   bytes_per_second: withUnit("B/s"),
   per_second: withUnit("/s"),
@@ -16,7 +16,7 @@ const SCALES = {
   ],
   ratio: [
     ["ppm", 1e-6],
-    ["%", 1e-2],
+    ["%", 1e-2, 1e-3],
   ],
   celsius: [["°C", 1]],
   watts: [["W", 1]],
@@ -26,12 +26,13 @@ const known = (value) => typeof value === "number";
 
 function quantity(value, unit) {
   if (!known(value)) return "–";
+  if (value === 0 && unit === "ratio") return "0%";
+  if (value === 0 && unit === "seconds") return "0 s";
   const scales = SCALES[unit] ?? [["", 1]];
-  const [name, size] = scales.findLast(([, each]) => Math.abs(value) >= each) ?? scales[0];
+  const [name, size] = scales.findLast(([, each, from = each]) => Math.abs(value) >= from) ?? scales[0];
   const scaled = value / size;
   const decimals = Math.abs(scaled) >= 100 ? 0 : Math.abs(scaled) >= 10 ? 1 : 2;
   const digits = String(+scaled.toFixed(decimals)).replace("-", "−");
-  if (value === 0 && unit === "ratio") return "0";
   return name === "%" ? `${digits}%` : `${digits} ${name}`.trim();
 }
 

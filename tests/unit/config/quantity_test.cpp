@@ -39,6 +39,9 @@ TEST(Quantity, PrintsInAUnitThatSuitsTheValue) {
   EXPECT_EQ(format_quantity(54.21e9, unit_of_metric("pcie_bandwidth_bytes_per_second")), "54.2 GB/s");
   EXPECT_EQ(format_quantity(1.9e-7, "seconds"), "0.19 us");
   EXPECT_EQ(format_quantity(-24e-6, "ratio"), "-24 ppm");
+  EXPECT_EQ(format_quantity(0.003317, "ratio"), "0.332 %");
+  EXPECT_EQ(format_quantity(0, "ratio"), "0 %");
+  EXPECT_EQ(format_quantity(0, "seconds"), "0 s");
   EXPECT_EQ(format_quantity(3, unit_of_metric("pcie_replays_total")), "3");
 }
 
