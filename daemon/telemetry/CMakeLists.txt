@@ -27,7 +27,8 @@ if("simulated" IN_LIST GPUCANARY_ENABLED_PLATFORMS)
 endif()
 
 if("amd" IN_LIST GPUCANARY_ENABLED_PLATFORMS)
-  gpucanary_telemetry_program(amd amd card.cpp device.cpp kfd.cpp main.cpp metrics_table.cpp private_shm.cpp readers.cpp)
+  gpucanary_telemetry_program(amd amd
+    card.cpp device.cpp kfd.cpp main.cpp metrics_readers.cpp metrics_table.cpp private_shm.cpp readers.cpp)
   target_include_directories(telemetry_amd SYSTEM PRIVATE "${GPUCANARY_RSMI_INCLUDE}")
   target_link_libraries(telemetry_amd PRIVATE "${GPUCANARY_RSMI_LIBRARY}")
 endif()

@@ -18,6 +18,13 @@ def metrics_table(size, revision, fields):
     return bytes(table)
 
 
+def tagged_table(fields):
+    """Version 1.9, from (the field's number, struct code, values...)."""
+    body = b"".join(struct.pack("<Q" + code, 2 * "BHIQ".index(code[-1]) << 20 | number << 10 | len(values), *values)
+                    for number, code, *values in fields)
+    return struct.pack("<HBBI", 8 + len(body), 1, 9, len(fields)) + body
+
+
 def mi200_metrics(throttle_flags=0b1, width=16, energy=2_000_000, watts=41):
     return metrics_table(120, 3, {
         4: ("3H", 45, 52, 48), 16: ("2H", 37, 12), 22: ("H", watts), 24: ("2Q", energy, 5000),
@@ -25,20 +32,27 @@ def mi200_metrics(throttle_flags=0b1, width=16, energy=2_000_000, watts=41):
         112: ("Q", throttle_flags)})
 
 
-def mi300_metrics():
-    return metrics_table(360, 5, {
-        4: ("2H", 61, 50), 10: ("3H", 152, 37, 12), 16: ("4H", 10, 20, 30, 40), 88: ("2Q", 2_000_000, 5000),
-        104: ("I", 0), 112: ("2H", 16, 320), 144: ("2Q", 9, 5), 176: ("3Q", 0, 100, 200), 240: ("3Q", 0, 400, 500),
-        312: ("8H", *range(2050, 2058)), 328: ("H", 1143), 352: ("H", 1300)})
-
-
-def mi300_metrics_of_later_kernels(power_residency=0):
-    """Version 1.7, which adds time spent throttled, the state of each link, and the activity of each partition."""
-    busy = {344 + 232 * partition: ("I", 10 * partition + 5) for partition in range(8)}
-    return metrics_table(2208, 7, {
-        4: ("2H", 61, 50), 24: ("2Q", 2_000_000, 5000), 40: ("6I", 9000, 0, power_residency, 0, 0, 0),
-        68: ("2H", 16, 320), 264: ("3H", 0xffff, 1, 0), 296: ("H", 2050), 336: ("H", 1300), 338: ("H", 8),
-        **busy})
+def mi300_metrics(revision=5, power_residency=0):
+    """The same readings in each version of MI300's table. 1.6 adds the time spent throttled and the activity of each
+    die, here in two partitions, and 1.7 the state of each link."""
+    video, busy = (10, 20, 30, 40), range(5, 85, 10)
+    # The number that 1.9 tags it with, its offsets in 1.4 to 1.8, and its values.
+    fields = [
+        (7, (24, 88, 16, 24, 24), "Q", 2_000_000), (16, (48, 112, 60, 68, 68), "H", 16),
+        (17, (50, 114, 62, 70, 70), "H", 320), (24, (80, 144, 96, 104, 104), "Q", 9),
+        (25, (88, 152, 104, 112, 112), "Q", 5), (29, (104, 176, 128, 136, 136), "3Q", 0, 100, 200),
+        (30, (168, 240, 192, 200, 200), "3Q", 0, 400, 500), (33, (240, 312, 264, 296, 296), "8H", *range(2050, 2058)),
+        (34, (256, 328, 280, 312, 312), "H", 1143), (37, (280, 352, 304, 336, 336), "H", 1300),
+        (42, (16, 16, 408, 440, 456), "4H", *video), (31, (0, 0, 0, 264, 264), "4H", 0xffff, 1, 0, 2),
+        *((10 + cause, (0, 0, 36 + 4 * cause, 44 + 4 * cause, 44 + 4 * cause), "I", count)
+          for cause, count in enumerate((0, power_residency, 0, 0, 0)))]
+    if revision == 9:
+        unknown_to_us = (1000, (), "3B", 1, 2, 3)
+        return tagged_table([(number, *content) for number, _, *content in (unknown_to_us, *fields)]
+                            + [(40, "8I", *busy)])
+    fields += [(40, (0, 0, 312, 344, 344), "4I", *busy[:4]), (40, (0, 0, 480, 576, 784), "4I", *busy[4:])]
+    return metrics_table((288, 360, 1664, 2208, 3872)[revision - 4], revision,
+                         {offsets[revision - 4]: content for _, offsets, *content in fields if offsets[revision - 4]})
 
 
 MI200 = {
@@ -78,7 +92,8 @@ class AmdHost(Tree):
         for empty in ("class/drm", "class/hwmon", f"{KFD}/proc", f"{KFD}/topology/nodes/0/io_links"):
             (self.root / empty).mkdir(parents=True)
 
-    def add_gpu(self, model, bus, slot=None, card=None, unique_id=None, partitions=1, partition_shift=0, files=()):
+    def add_gpu(self, model, bus, slot=None, card=None, unique_id=None, partitions=1, partition_shift=0, files=(),
+                ids_of_dies=False):
         """The GPU is at <bus>:00.0, behind the two bridges of its own board. Returns its address."""
         speed, address = 32 if model is MI300 else 16, f"0000:{bus:02x}:00.0"
         card = self.cards if card is None else card
@@ -88,7 +103,7 @@ class AmdHost(Tree):
                                {"aer_dev_correctable": "TOTAL_ERR_COR 20"})
         # The link inside the board says nothing of the one to the slot.
         inner = self.bridge(upstream, f"0000:{bus - 1:02x}:00.0", "0x1022", 8, 2)
-        content = {**ANY_CARD, **link_files(8, 2), **model, "unique_id": f"{unique_id:016x}",
+        content = {**ANY_CARD, **link_files(8, 2), **model, "unique_id": f"{unique_id:016x}" if unique_id else b"",
                    "serial_number": f"SN{bus}", **dict(files)}
         folder = self.folders[address] = self.function(
             inner / address, {name.replace("hwmon/", f"hwmon/hwmon{card}/"): value for name, value in content.items()})
@@ -98,7 +113,8 @@ class AmdHost(Tree):
             for name in (f"card{card + part}", f"renderD{128 + card + part}"):
                 self.link(owner / "drm" / name / "device", owner)
                 self.link(self.root / "class/drm" / name, owner / "drm" / name)
-            self.add_node({"location_id": bus << 8 | part << partition_shift, "unique_id": unique_id,
+            self.add_node({"location_id": bus << 8 | part << partition_shift, "num_xcc": 8 // partitions,
+                           "unique_id": 0xd1e00 + part if ids_of_dies else unique_id,
                            "drm_render_minor": 128 + card + part,
                            "gfx_target_version": 90402 if model is MI300 else 90010},
                           gpu_id=100 * bus + part, memory=model["mem_info_vram_total"] // partitions)
@@ -123,8 +139,8 @@ class AmdHost(Tree):
             shutil.rmtree(entry)
         self.__init__(self.root.parent)
 
-    def start_process(self, pid, memory=(), queues=()):
+    def start_process(self, pid, memory=(), queues=(), context=""):
         """`memory` maps the driver's ids of GPUs (100 times the bus, plus the partition) to bytes."""
-        self.put(self.root / f"{KFD}/proc/{pid}", {
+        self.put(self.root / f"{KFD}/proc/{pid}" / context, {
             "pasid": 32769, **{f"vram_{gpu_id}": size for gpu_id, size in dict(memory).items()},
             **{f"queues/{number}/gpuid": gpu_id for number, gpu_id in enumerate(queues)}})

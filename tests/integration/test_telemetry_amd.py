@@ -1,5 +1,6 @@
 """The real librocm_smi under our helper: the system's version, and 7.0.2."""
 
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from amd_host import GIB, KFD, MI200, MI300, AmdHost, mi200_metrics, mi300_metrics, mi300_metrics_of_later_kernels
+from amd_host import ANY_CARD, GIB, KFD, MI200, MI300, AmdHost, mi200_metrics, mi300_metrics
 from harness import BUILD, wait_for
 from helper_driver import Helper
 from telemetry_rig import is_down, listed, passive_daemon, scraped_signals, status_of
@@ -29,7 +30,7 @@ ON_ANY_CARD = {
     "temperature_celsius{sensor=junction}": 52.5, "temperature_celsius{sensor=memory}": 48,
     "temperature_limit_celsius{limit=slowdown,sensor=junction}": 100,
     "temperature_limit_celsius{limit=shutdown,sensor=junction}": 110,
-    "energy_joules_total": 30.6, "gpu_utilization_ratio": 0.37, "memory_utilization_ratio": 0.12,
+    "energy_joules_total": 2e6 / 65536, "gpu_utilization_ratio": 0.37, "memory_utilization_ratio": 0.12,
     "memory_used_bytes": 11534336, "processes": 0,
     "pcie_link_width": 16, "pcie_link_max_width{side=device}": 16, "pcie_link_max_width{side=slot}": 16,
     "pcie_link_max_generation{side=slot}": 5, "pcie_replays_total": 5,
@@ -88,6 +89,10 @@ def await_signals(daemon, gpu, expected):
     assert scraped_signals(daemon, gpu) == pytest.approx(expected, rel=1e-9)
 
 
+def throttle_causes(signals):
+    return set(re.findall(r"throttled{cause=(\w+)}", " ".join(name for name, value in signals.items() if value)))
+
+
 def names_the_cause_if_it_lacks_mi300(daemon, program):
     if is_before_rocm_6(program):
         assert "MI300 and later need ROCm 6" in wait_for(lambda: daemon.status()["problems"])[0]
@@ -144,24 +149,69 @@ def test_partitioned_mi300x_is_physical_once_and_each_partition_has_its_own(host
         assert [each["unprobeable"] for each in listed(daemon).values()] == ["partitioned"] * 10
 
 
-def test_later_kernels_add_mi300_throttling_link_state_and_partition_activity(host):
-    gpu = host.add_gpu(MI300, 0x05, partitions=2, files={"current_compute_partition": "DPX",
-                                                         "gpu_metrics": mi300_metrics_of_later_kernels(7)})
+@pytest.mark.parametrize("revision", range(4, 10))
+def test_each_version_of_mi300s_table_is_read_whether_or_not_the_library_knows_it(host, revision):
+    gpu = host.add_gpu(MI300, 0x05, partitions=2, files={
+        "current_compute_partition": "DPX", "pcie_replay_count": None, "gpu_metrics": mi300_metrics(revision, 7)})
+    expected = dict(ON_MI300)
+    if revision >= 7:
+        expected |= {"fabric_link_up{link=1}": 1, "fabric_link_up{link=2}": 0}
     with Helper(helper_for("7.0.2"), host.wrapper()) as helper:
-        assert "throttled{cause=power_cap}" not in helper.read(gpu)
-        host.set(gpu, {"gpu_metrics": mi300_metrics_of_later_kernels(9)})
-        signals = helper.read(gpu)
-        assert (signals["throttled{cause=power_cap}"], signals["throttled{cause=power_brake}"]) == (1, 0)
-        assert [signals.get(f"fabric_link_up{{link={link}}}") for link in range(3)] == [None, 1, 0]
+        assert helper.read(gpu) == pytest.approx(expected)
+        if revision < 6:
+            return
+        host.set(gpu, {"gpu_metrics": mi300_metrics(revision, 9)})
+        assert throttle_causes(helper.read(gpu)) == {"power_cap"}
         assert helper.read(gpu)["throttled{cause=power_cap}"] == 0
-        assert helper.read(gpu + "/1")["gpu_utilization_ratio"] == 0.15
+        assert [helper.read(f"{gpu}/{part}")["gpu_utilization_ratio"] for part in (0, 1)] == [0.2, 0.6]
+
+
+@pytest.mark.parametrize("table, name", [
+    (mi300_metrics(9)[:-1], "1.9"), (mi300_metrics(7)[:1664], "1.7"), (b"\x78\0\2\2" + bytes(116), "2.2"),
+    (b"\x08\0\1\x09\xff\xff\xff\xff", "1.9"), (b"\x08\0\1\x0a" + bytes(4), "1.10"), (b"\1", "0.0")],
+    ids=["cut short", "another size", "an APU's", "endless", "later", "no header"])
+def test_an_unknown_table_gives_no_reading_and_is_named(host, table, name):
+    gpu = host.add_gpu(MI200, 3, files={"gpu_metrics": table})
+    with Helper(helper_for("system"), host.wrapper()) as helper:
+        assert f"gpu_metrics {name} of {len(table)} bytes" in helper.ask("sweep", gpu)["absent"]["clock_hertz"]
+        signals = helper.read(gpu)
+        # The link is then that of the bridge that faces the slot.
+        assert "energy_joules_total" not in signals and signals["pcie_link_generation"] == 4
+
+
+def test_gpus_that_are_swept_at_once_each_get_their_own_table(host, program):
+    joules = {host.add_gpu(MI200, 4 * number, files={"gpu_metrics": mi200_metrics(energy=number << 16)}): number
+              for number in range(1, 9)}
+    with Helper(program, host.wrapper()) as helper:
+        for _ in range(50):
+            for gpu in joules:
+                helper.request("sweep", gpu)
+            for answer in [helper.receive() for _ in joules]:
+                assert ["energy_joules_total", {}, joules[answer["gpu"]]] in answer["readings"]
+
+
+def test_an_uncorrectable_error_fails_a_gpu_whose_driver_names_its_counts_aca(host):
+    renamed = {}
+    for block in ("umc", "gfx", "xgmi_wafl"):
+        renamed |= {f"ras/{block}_err_count": None, f"ras/aca_{block}": ANY_CARD[f"ras/{block}_err_count"]}
+    gpu = host.add_gpu(MI300, 0x05, files=renamed)
+    with passive_daemon(host, "amd", helper_for("7.0.2")) as daemon:
+        await_signals(daemon, gpu, ON_MI300)
+        host.set(gpu, {"ras/aca_gfx": "ue: 1\nce: 2\nde: 0"})
+        wait_for(lambda: daemon.checks(0) == {"ecc_uncorrectable"})
+
+
+def test_a_card_keeps_its_uuid_when_its_partitions_have_ids_of_their_own(host):
+    gpu = host.add_gpu(MI300, 0x05, partitions=2, ids_of_dies=True, files={"current_compute_partition": "DPX"})
+    with Helper(helper_for("7.0.2"), host.wrapper()) as helper:
+        assert [helper.identity(each)["uuid"] for each in (gpu, gpu + "/1")] == [
+            "GPU-abc0000000000005", "GPU-abc0000000000005/1"]
 
 
 def test_a_brake_is_told_apart_from_a_power_cap(host, program):
     gpu = host.add_gpu(MI200, 0xc3, files={"gpu_metrics": mi200_metrics(throttle_flags=1 << 47 | 1 << 34)})
     with Helper(program, host.wrapper()) as helper:
-        raised = {name for name, value in helper.read(gpu, "sample").items() if name.startswith("throttled") and value}
-        assert raised == {"throttled{cause=power_brake}", "throttled{cause=thermal_software}"}
+        assert throttle_causes(helper.read(gpu, "sample")) == {"power_brake", "thermal_software"}
 
 
 @pytest.mark.parametrize("ids", [(1, 2, 3), (0, 0, 0), (7, 7, 3)], ids=["distinct", "zero", "shared"])
@@ -247,18 +297,21 @@ def test_occupancy_counts_memory_or_a_queue_and_is_unknown_without_the_list(host
             {"pids": [pid], "pids_comparable": False, "hidden_user": False, "exclusive": False} for pid in (11, 22)]
         host.start_process(33, memory={300: b""})
         assert helper.occupancy(gpus[0])["pids"] == [11, 33]
+        host.start_process(11, memory={700: GIB}, context="context_0")
+        assert helper.occupancy(gpus[1])["pids"] == [11, 22]
         shutil.rmtree(host.root / KFD / "proc")
         assert helper.occupancy(gpus[0]) is None
 
 
 def test_a_radeon_shows_its_fan_link_states_and_graphics_users_and_is_not_woken(host, program):
     gpu = host.add_gpu(MI200, 3, files={"class": "0x030000", "hwmon/pwm1": 51, "mem_info_vram_used": 5 * GIB,
-                                        "pp_dpm_pcie": "0: 2.5GT/s, x1 310Mhz\n1: 16.0GT/s, x16 619Mhz *"})
+                                        "pp_dpm_pcie": "0: 2.5GT/s, x1 310Mhz\n1: 16.0GT/s, x16 619Mhz"})
     with Helper(program, host.wrapper()) as helper:
         assert helper.occupancy(gpu)["hidden_user"]
-        assert helper.read(gpu).items() >= {"fan_speed_ratio{fan=0}": 0.2,
-                                            "pcie_link_state_info{generation=1,width=1}": 1,
-                                            "pcie_link_state_info{generation=4,width=16}": 1}.items()
+        awake = helper.read(gpu)
+        assert awake["fan_speed_ratio{fan=0}"] == 0.2
+        assert [name for name in awake if name.startswith("pcie_link_state_info")] == [
+            "pcie_link_state_info{generation=1,width=1}", "pcie_link_state_info{generation=4,width=16}"]
         host.set(gpu, {"power/runtime_status": "suspended", "gpu_busy_percent": b""})
         asleep = helper.read(gpu)
         assert "memory_used_bytes" in asleep and not {"gpu_utilization_ratio", "power_watts"} & set(asleep)
@@ -271,9 +324,7 @@ def test_what_would_abort_the_library_is_never_asked_of_it(host, program):
     with Helper(program, host.wrapper()) as helper:
         signals = helper.read(gpu)
         assert signals["retired_pages{state=retired}"] == 0 and "power_watts" not in signals
-        # From the bridge that faces the slot, where the table cannot be read.
-        assert signals["pcie_link_generation"] == (4 if is_before_rocm_6(program) else 5)
-        assert ("cannot read version 1.5" in str(helper.ask("sweep", gpu)["absent"])) == is_before_rocm_6(program)
+        assert signals["pcie_link_generation"] == 5
 
 
 def test_the_slow_traffic_counter_holds_up_nothing_and_xgmi_error_is_never_read(host, program):
@@ -322,3 +373,14 @@ def test_gpus_names_the_missing_permission(host):
         wait_for(lambda: daemon.values("power_watts"))
         text = " ".join(daemon.cli("gpus").stdout.split())
         assert ("access to /dev/kfd" in text) != os.access("/dev/kfd", os.W_OK) and "not supported" in text
+
+
+def test_the_worker_says_what_to_check_where_hip_finds_no_gpu(host):
+    request = {"scope": "gpu", "mode": "round", "seed": 1, "scenario": "", "jobs": [], "memory_budget": 0,
+               "gpus": [{"gpu": "0000:03:00.0", "selector": "GPU-0000000000000001", "numa_node": None, "facts": {}}]}
+    with subprocess.Popen([*host.wrapper(), BUILD / "lib/gpucanary/amd/worker"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as worker:
+        print(json.dumps(request), file=worker.stdin, flush=True)
+        failure = json.loads(worker.stdout.readline())
+        assert worker.wait(60) == 1
+    assert failure["reason"] == "open_failed" and "access to /dev/kfd" in failure["message"]

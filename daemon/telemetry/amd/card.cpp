@@ -2,30 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include <cerrno>
 
 namespace gpucanary::telemetry::amd {
 namespace {
-
-struct TableVersion {
-  int format = 0;
-  int content = 0;
-};
-
-TableVersion version_of(const std::string& table) {
-  if (table.size() < sizeof(metrics_table_header_t)) return {};
-  return {static_cast<unsigned char>(table[2]), static_cast<unsigned char>(table[3])};
-}
-
-std::optional<std::uint64_t> throttle_flags_in(const std::string& table) {
-  // The last member of the kernel's gpu_metrics_v1_3.
-  constexpr std::size_t kOffset = 112;
-  std::uint64_t flags = 0;
-  const TableVersion version = version_of(table);
-  if (version.format != 1 || version.content != 3 || table.size() < kOffset + sizeof flags) return std::nullopt;
-  std::memcpy(&flags, table.data() + kOffset, sizeof flags);
-  return flags == ~std::uint64_t{0} ? std::nullopt : std::optional(flags);
-}
 
 bool means_unsupported(int error) { return error == EOPNOTSUPP || error == EINVAL; }
 
@@ -108,32 +88,20 @@ std::optional<std::string> Card::offers(const char* file, Sheet& sheet) const {
   return std::nullopt;
 }
 
-std::optional<Metrics> Card::metrics(Sheet& sheet, Duration max_age) {
+std::optional<MetricsTable> Card::metrics(Sheet& sheet, Duration max_age) {
   const std::lock_guard lock(metrics_mutex_);
   const Instant now = std::chrono::steady_clock::now();
   if (last_metrics_ && now - metrics_read_at_ < max_age) return last_metrics_;
   last_metrics_.reset();
   const auto raw = offers("gpu_metrics", sheet);
   if (!raw) return std::nullopt;
-
-  const TableVersion version = version_of(*raw);
-  const auto refuse = [&] {
-    sheet.note(Trouble::kFailed, fmt::format("this rocm_smi_lib cannot read version {}.{} of gpu_metrics",
-                                             version.format, version.content));
-    return std::nullopt;
-  };
-#ifndef RSMI_MAX_NUM_XGMI_LINKS
-  // Before ROCm 6, the library aborts on a later version.
-  if (version.content > 3) return refuse();
-#endif
-  rsmi_gpu_metrics_t table{};
-  const rsmi_status_t status = rsmi_dev_gpu_metrics_info_get(index, &table);
-  if (status == RSMI_STATUS_NOT_SUPPORTED) return refuse();
-  if (!succeeded(status, sheet)) return std::nullopt;
-  // Some versions of the library leave this out of their copy.
-  table.common_header.content_revision = static_cast<std::uint8_t>(version.content);
   metrics_read_at_ = now;
-  return last_metrics_ = Metrics{table, throttle_flags_in(*raw)};
+  last_metrics_ = MetricsTable::parse(*raw);
+  if (!last_metrics_) {
+    sheet.note(Trouble::kUnsupported, fmt::format("gpucanary does not know the driver's gpu_metrics {} of {} bytes",
+                                                  MetricsTable::version_of(*raw), raw->size()));
+  }
+  return last_metrics_;
 }
 
 }  // namespace gpucanary::telemetry::amd

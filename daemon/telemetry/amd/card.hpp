@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "daemon/telemetry/amd/kfd.hpp"
+#include "daemon/telemetry/amd/metrics_table.hpp"
 #include "daemon/telemetry/helper/pci_device.hpp"
 
 namespace gpucanary::telemetry::amd {
@@ -14,14 +15,6 @@ namespace gpucanary::telemetry::amd {
 bool succeeded(rsmi_status_t status, Sheet& sheet);
 /// The PCI device behind a render node; empty for the node of a further partition.
 GpuId address_of_render_node(std::uint64_t minor);
-
-/// The firmware's table of metrics.
-struct Metrics {
-  /// Fields that the firmware does not fill are all ones.
-  rsmi_gpu_metrics_t table;
-  /// Those that mean the same on every chip, which rocm_smi_lib 5 does not pass on.
-  std::optional<std::uint64_t> throttle_flags;
-};
 
 /// A physical GPU: one PCI function, and its index in rocm_smi_lib.
 class Card {
@@ -33,7 +26,7 @@ class Card {
   bool asleep() const;
   /// The library turns some failed reads into zeros, so a call is made only once its file has been seen to work.
   std::optional<std::string> offers(const char* file, Sheet& sheet) const;
-  std::optional<Metrics> metrics(Sheet& sheet, Duration max_age = {});
+  std::optional<MetricsTable> metrics(Sheet& sheet, Duration max_age = {});
 
   const GpuId address;
   const std::uint32_t index;
@@ -47,7 +40,7 @@ class Card {
   std::vector<sysfs::Path> vital_files_;
   std::atomic<Instant> dead_since_ = Instant::max();
   std::mutex metrics_mutex_;
-  std::optional<Metrics> last_metrics_;
+  std::optional<MetricsTable> last_metrics_;
   Instant metrics_read_at_;
 };
 

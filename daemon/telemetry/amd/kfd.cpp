@@ -21,11 +21,24 @@ std::vector<std::string> names_in(const sysfs::Path& folder) {
   return sysfs::list(folder).value_or(std::vector<std::string>());
 }
 
-bool has_queue_on(const sysfs::Path& process, const std::vector<Node>& nodes) {
-  return std::ranges::any_of(names_in(process / "queues"), [&](const std::string& queue) {
-    return std::ranges::count(nodes, sysfs::number(process / "queues" / queue / "gpuid").value_or(0), &Node::gpu_id) >
+bool has_queue_on(const sysfs::Path& context, const std::vector<Node>& nodes) {
+  return std::ranges::any_of(names_in(context / "queues"), [&](const std::string& queue) {
+    return std::ranges::count(nodes, sysfs::number(context / "queues" / queue / "gpuid").value_or(0), &Node::gpu_id) >
            0;
   });
+}
+
+/// Adds what one of a process's contexts holds to `memory`.
+bool uses_any(const sysfs::Path& context, const std::vector<Node>& nodes, Bytes& memory) {
+  bool uses = false;
+  for (const Node& node : nodes) {
+    const sysfs::Path file = context / fmt::format("vram_{}", node.gpu_id);
+    const auto held = sysfs::number(file);
+    // A figure that cannot be read is not a zero.
+    uses = uses || (held ? *held > 0 : sysfs::exists(file));
+    memory += held.value_or(0);
+  }
+  return uses || has_queue_on(context, nodes);
 }
 
 void relay_events(int stream, const std::function<void(const DriverEvent&)>& raise) {
@@ -62,7 +75,8 @@ std::vector<Node> nodes() {
     const std::string properties = sysfs::read(folder / "properties").value_or("");
     const auto property = [&](std::string_view key) { return sysfs::field(properties, key).value_or(0); };
     found.push_back({folder, gpu_id, property("domain"), property("location_id"), property("drm_render_minor"),
-                     property("unique_id"), property("gfx_target_version")});
+                     property("unique_id"), property("gfx_target_version"),
+                     std::max<std::uint64_t>(property("num_xcc"), 1)});
   }
   return found;
 }
@@ -79,15 +93,11 @@ std::optional<Users> users_of(const std::vector<Node>& nodes) {
     const auto pid = sysfs::parse_unsigned(name);
     if (!pid) continue;
     const sysfs::Path process = sysfs::Path(kProcesses) / name;
-    bool uses = false;
-    for (const Node& node : nodes) {
-      const sysfs::Path file = process / fmt::format("vram_{}", node.gpu_id);
-      const auto held = sysfs::number(file);
-      // A figure that cannot be read is not a zero.
-      uses = uses || (held ? *held > 0 : sysfs::exists(file));
-      users.memory += held.value_or(0);
+    bool uses = uses_any(process, nodes, users.memory);
+    for (const std::string& entry : names_in(process)) {
+      if (entry.starts_with("context_")) uses |= uses_any(process / entry, nodes, users.memory);
     }
-    if (uses || has_queue_on(process, nodes)) users.pids.push_back(static_cast<int>(*pid));
+    if (uses) users.pids.push_back(static_cast<int>(*pid));
   }
   return users;
 }

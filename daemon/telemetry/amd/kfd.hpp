@@ -18,6 +18,8 @@ struct Node {
   std::uint64_t unique_id = 0;
   /// Such as 90010 for gfx90a.
   std::uint64_t gfx_version = 0;
+  /// Its compute dies (XCCs).
+  std::uint64_t dies = 1;
 };
 
 /// In the driver's order, and without those that this process may not use.

@@ -89,9 +89,12 @@ Identity outline(const Card& card, const std::vector<kfd::Node>& all_nodes) {
   card.pci.describe(identity);
   identity.model = "AMD GPU " + identity.pci_device_id;
   identity.partition_mode = sysfs::line(card.pci.folder() / "current_compute_partition");
-  if (node.unique_id != 0) identity.uuid = fmt::format("GPU-{:016x}", node.unique_id);
+  const std::string node_uuid = node.unique_id == 0 ? "" : fmt::format("GPU-{:016x}", node.unique_id);
+  // Current drivers give a partition's node the id of a die. The card must not become another one with its mode.
+  const std::string card_id = sysfs::line(card.pci.folder() / "unique_id");
+  identity.uuid = card_id.empty() ? node_uuid : "GPU-" + card_id;
   // The runtime selects nothing by an id that two nodes share, and a worker cannot tell partitions apart by address.
-  if (std::ranges::count(all_nodes, node.unique_id, &kfd::Node::unique_id) == 1) identity.selector = identity.uuid;
+  if (std::ranges::count(all_nodes, node.unique_id, &kfd::Node::unique_id) == 1) identity.selector = node_uuid;
   if (card.nodes.size() > 1 || (identity.partition_mode.ends_with("PX") && identity.partition_mode != "SPX")) {
     identity.unprobeable = "partitioned";
     identity.selector.clear();

@@ -1,176 +1,134 @@
-// Each version of rocm_smi_lib adds fields to its table, so the functions that use those are templates.
+// The layouts are those of gpu_metrics_v1_N in the kernel's kgd_pp_interface.h.
+#include "daemon/telemetry/amd/metrics_table.hpp"
+
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
-#include <limits>
-
-#include "daemon/telemetry/amd/readers.hpp"
+#include <cstring>
 
 namespace gpucanary::telemetry::amd {
 namespace {
 
-constexpr double kJoulesPerCount = 15.3e-6;
-/// MI300's tables, from this version on, have other fields than the earlier ones.
-constexpr int kFirstMi300Table = 4;
+constexpr int kTaggedRevision = 9;
+/// A figure for each of the tables 1.1 to 1.8.
+using ByRevision = std::array<std::size_t, kTaggedRevision - 1>;
+constexpr ByRevision kTableSizes = {96, 104, 120, 288, 360, 1664, 2208, 3872};
+constexpr ByRevision kPartitionSizes = {0, 0, 0, 0, 0, 168, 232, 440};
+constexpr std::size_t kPartitions = 8;
 
-template <typename Field>
-bool filled(Field value) {
-  // The library widens some 32-bit fields with their filling.
-  return value != std::numeric_limits<Field>::max() &&
-         std::uint64_t{value} != std::numeric_limits<std::uint32_t>::max();
-}
-
-template <typename Field>
-void add_field(Sheet& sheet, std::string_view signal, Field value, double scale, Labels labels = {}) {
-  if (filled(value)) sheet.add(signal, static_cast<double>(value) * scale, std::move(labels));
-}
-
-struct Tally {
-  double sum = 0;
-  int count = 0;
+struct Place {
+  Field field;
+  std::size_t width;
+  std::size_t count;
+  /// 0 where the table lacks it.
+  ByRevision offsets;
+  bool in_each_partition = false;
 };
 
-Tally tally(const auto& fields) {
-  Tally result;
-  for (const auto value : fields) {
-    if (filled(value)) result = {result.sum + static_cast<double>(value), result.count + 1};
-  }
-  return result;
+constexpr auto kPlaces = std::to_array<Place>({
+    {Field::kEnergy, 8, 1, {24, 24, 24, 24, 88, 16, 24, 24}},
+    {Field::kLinkWidth, 2, 1, {74, 74, 74, 48, 112, 60, 68, 68}},
+    {Field::kLinkSpeed, 2, 1, {76, 76, 76, 50, 114, 62, 70, 70}},
+    {Field::kGraphicsClock, 2, 1, {54, 54, 54, 240, 312, 264, 296, 296}},
+    {Field::kSocClock, 2, 1, {56, 56, 56, 256, 328, 280, 312, 312}},
+    {Field::kMemoryClock, 2, 1, {58, 58, 58, 280, 352, 304, 336, 336}},
+    {Field::kStackTemperature, 2, 4, {88, 88, 88}},
+    {Field::kThrottleFlags, 8, 1, {0, 0, 112}},
+    {Field::kVideoActivity, 2, 1, {20, 20, 20}},
+    {Field::kVideoActivity, 2, 4, {0, 0, 0, 16, 16}},
+    {Field::kVideoActivity, 2, 4, {0, 0, 0, 0, 0, 408, 440, 456}, true},
+    {Field::kDieActivity, 4, 8, {0, 0, 0, 0, 0, 312, 344, 344}, true},
+    {Field::kLinkRecoveries, 8, 1, {0, 0, 0, 80, 144, 96, 104, 104}},
+    {Field::kLinkReplays, 8, 1, {0, 0, 0, 88, 152, 104, 112, 112}},
+    {Field::kFabricRead, 8, 8, {0, 0, 0, 104, 176, 128, 136, 136}},
+    {Field::kFabricWritten, 8, 8, {0, 0, 0, 168, 240, 192, 200, 200}},
+    {Field::kFabricLinkState, 2, 8, {0, 0, 0, 0, 0, 0, 264, 264}},
+    {Field::kProchotResidency, 4, 1, {0, 0, 0, 0, 0, 36, 44, 44}},
+    {Field::kPowerResidency, 4, 1, {0, 0, 0, 0, 0, 40, 48, 48}},
+    {Field::kSocketHeatResidency, 4, 1, {0, 0, 0, 0, 0, 44, 52, 52}},
+    {Field::kRegulatorHeatResidency, 4, 1, {0, 0, 0, 0, 0, 48, 56, 56}},
+    {Field::kMemoryHeatResidency, 4, 1, {0, 0, 0, 0, 0, 52, 60, 60}},
+});
+
+/// Bytes beyond the end count as zeros.
+std::uint64_t number_at(std::string_view bytes, std::size_t offset, std::size_t width) {
+  std::uint64_t number = 0;
+  if (offset + width <= bytes.size()) std::memcpy(&number, bytes.data() + offset, width);
+  return number;
 }
 
-void add_mean_percentage(Sheet& sheet, std::string_view signal, const auto& fields) {
-  if (const Tally all = tally(fields); all.count > 0) sheet.add(signal, all.sum / all.count / 100);
-}
-
-/// The firmware knows the link to the slot even in a VM, where the kernel does not.
-bool add_link(const rsmi_gpu_metrics_t& table, Sheet& sheet) {
-  const auto generation = pcie_generation(table.pcie_link_speed / 10.0);
-  if (!generation || table.pcie_link_width < 1 || table.pcie_link_width > 32) return false;
-  sheet.add("pcie_link_generation", *generation);
-  sheet.add("pcie_link_width", table.pcie_link_width);
-  return true;
-}
-
-void add_clocks(const auto& table, Sheet& sheet) {
-  auto graphics = table.current_gfxclk;
-  auto soc = table.current_socclk;
-  if constexpr (requires { table.current_gfxclks; }) {
-    if (table.common_header.content_revision >= kFirstMi300Table) {
-      graphics = table.current_gfxclks[0];
-      soc = table.current_socclks[0];
-    }
-  }
-  add_field(sheet, "clock_hertz", graphics, 1e6, {{"clock", "graphics"}});
-  add_field(sheet, "clock_hertz", soc, 1e6, {{"clock", "soc"}});
-  add_field(sheet, "clock_hertz", table.current_uclk, 1e6, {{"clock", "memory"}});
-}
-
-void add_throttle_flags(const Card& card, std::optional<std::uint64_t> flags, Sheet& sheet) {
-  // The kernel's SMU_THROTTLER_*_BIT. PROCHOT is a signal from the board or the host, and so a brake.
-  constexpr auto kCauses = std::to_array<std::pair<const char*, std::uint64_t>>({{"power_cap", 0xffULL},
-                                                                                 {"current_limit", 0xffULL << 16},
-                                                                                 {"thermal_software", 0xfffULL << 32},
-                                                                                 {"thermal_hardware", 0x3ULL << 44},
-                                                                                 {"power_brake", 0x3ULL << 46}});
-  constexpr std::uint64_t kHotspot = 1ULL << 36;
-  if (!flags) return;
-  // From RDNA 3 on, this one is set even on a cold GPU.
-  if (card.nodes.front().gfx_version >= 110000) *flags &= ~kHotspot;
-  for (const auto& [cause, mask] : kCauses) sheet.add("throttled", (*flags & mask) != 0, {{"cause", cause}});
-}
-
-using Residencies = std::map<std::string, double>;
-
-/// MI300 has no flags. From table 1.6 on it counts the time for each cause, so a cause holds if its count has grown.
-void add_throttle_residency(const auto& table, Residencies& before, Sheet& sheet) {
-  if constexpr (requires { table.ppt_residency_acc; }) {
-    if (table.common_header.content_revision < 6) return;
-    const auto add = [&](const char* cause, std::initializer_list<std::uint64_t> counts) {
-      const Tally now = tally(counts);
-      if (now.count == 0) return;
-      if (before.contains(cause)) sheet.add("throttled", now.sum > before[cause], {{"cause", cause}});
-      before[cause] = now.sum;
-    };
-    add("power_cap", {table.ppt_residency_acc});
-    add("thermal_software", {table.socket_thm_residency_acc, table.hbm_thm_residency_acc});
-    add("thermal_hardware", {table.vr_thm_residency_acc});
-    add("power_brake", {table.prochot_residency_acc});
-  }
-}
-
-void add_mi300_fields(const auto& table, Sheet& sheet) {
-  if constexpr (requires { table.xgmi_read_data_acc; }) {
-    add_field(sheet, "pcie_recoveries_total", table.pcie_l0_to_recov_count_acc, 1);
-    add_mean_percentage(sheet, "decoder_utilization_ratio", table.vcn_activity);
-    for (const auto& [direction, all] :
-         {std::pair{"rx", tally(table.xgmi_read_data_acc)}, {"tx", tally(table.xgmi_write_data_acc)}}) {
-      if (all.count > 0) sheet.add("fabric_traffic_bytes_total", all.sum * 1024, {{"direction", direction}});
-    }
-  }
-  if constexpr (requires { table.xgmi_link_status; }) {
-    for (std::size_t link = 0; table.common_header.content_revision >= 7 && link < std::size(table.xgmi_link_status);
-         ++link) {
-      if (table.xgmi_link_status[link] > 1) continue;
-      sheet.add("fabric_link_up", table.xgmi_link_status[link], {{"link", std::to_string(link)}});
-    }
-  }
-}
-
-void add_replays(const auto& table, Sheet& sheet) {
-  if constexpr (requires { table.pcie_replay_count_acc; }) {
-    if (table.common_header.content_revision < kFirstMi300Table) return;
-    add_field(sheet, "pcie_replays_total", table.pcie_replay_count_acc, 1);
-  }
-}
-
-void add_earlier_fields(const rsmi_gpu_metrics_t& table, Sheet& sheet) {
-  add_field(sheet, "decoder_utilization_ratio", table.average_mm_activity, 0.01);
-  for (std::size_t stack = 0; stack < std::size(table.temperature_hbm); ++stack) {
-    if (table.temperature_hbm[stack] == 0) continue;
-    add_field(sheet, "temperature_celsius", table.temperature_hbm[stack], 1, {{"sensor", fmt::format("hbm{}", stack)}});
-  }
-}
-
-void add_partition_activity(const auto& table, std::size_t partition, Sheet& sheet) {
-  if constexpr (requires { table.xcp_stats; }) {
-    if (table.common_header.content_revision < 6 || partition >= std::size(table.xcp_stats)) return;
-    add_mean_percentage(sheet, "gpu_utilization_ratio", table.xcp_stats[partition].gfx_busy_inst);
-  }
-}
+std::uint64_t format_of(std::string_view bytes) { return number_at(bytes, 2, 1); }
+int revision_of(std::string_view bytes) { return static_cast<int>(number_at(bytes, 3, 1)); }
 
 }  // namespace
 
-Reader metrics_reader(Card& card) {
-  const auto read = [&card, residencies = std::make_shared<Residencies>()](Sheet& sheet) {
-    const auto metrics = card.metrics(sheet);
-    if (!metrics || !add_link(metrics->table, sheet)) card.pci.add_link_state(sheet);
-    if (!metrics) return;
-    const rsmi_gpu_metrics_t& table = metrics->table;
-    add_replays(table, sheet);
-    add_clocks(table, sheet);
-    add_throttle_flags(card, metrics->throttle_flags, sheet);
-    if (sheet.task != Task::kSweep) return;
-    add_throttle_residency(table, *residencies, sheet);
-    add_field(sheet, "energy_joules_total", table.energy_accumulator, kJoulesPerCount);
-    if (table.common_header.content_revision >= kFirstMi300Table) return add_mi300_fields(table, sheet);
-    add_earlier_fields(table, sheet);
-  };
-  return {"gpu_metrics",
-          {"pcie_link_generation", "pcie_link_width", "clock_hertz", "throttled", "energy_joules_total",
-           "decoder_utilization_ratio", "pcie_recoveries_total", "fabric_link_up", "fabric_traffic_bytes_total"},
-          Pace::kUnderLoad,
-          read};
+std::optional<MetricsTable> MetricsTable::parse(std::string_view bytes) {
+  const int revision = revision_of(bytes);
+  if (format_of(bytes) != 1 || revision < 1 || revision > kTaggedRevision) return std::nullopt;
+  MetricsTable table;
+  const bool fits = revision == kTaggedRevision ? table.parse_tagged(bytes) : table.parse_fixed(bytes, revision);
+  return fits ? std::optional(std::move(table)) : std::nullopt;
 }
 
-Reader partition_activity_reader(Card& card, std::size_t partition) {
-  const auto read = [&card, partition](Sheet& sheet) {
-    // All partitions are swept together, and one table serves them.
-    const auto metrics = card.metrics(sheet, std::chrono::milliseconds(200));
-    if (metrics) add_partition_activity(metrics->table, partition, sheet);
-    if (sheet.readings.empty()) sheet.note(Trouble::kUnsupported);
-  };
-  return {"gpu_metrics", {"gpu_utilization_ratio"}, Pace::kEverySweep, read};
+std::string MetricsTable::version_of(std::string_view bytes) {
+  return fmt::format("{}.{}", format_of(bytes), revision_of(bytes));
+}
+
+bool MetricsTable::parse_fixed(std::string_view bytes, int revision) {
+  const auto column = static_cast<std::size_t>(revision - 1);
+  if (bytes.size() != kTableSizes.at(column)) return false;
+  for (const Place& place : kPlaces) {
+    const std::size_t offset = place.offsets.at(column);
+    if (offset == 0) continue;
+    for (std::size_t partition = 0; partition < (place.in_each_partition ? kPartitions : 1); ++partition) {
+      const std::size_t start = offset + partition * kPartitionSizes.at(column);
+      append(place.field, bytes.substr(start, place.count * place.width), place.width);
+    }
+    // This numbers the dies across the card, as table 1.9 does.
+    if (place.in_each_partition) std::erase(fields_[place.field], std::nullopt);
+  }
+  return true;
+}
+
+/// After the header and a count, each field is a tag of 8 bytes and then its values, with no padding.
+bool MetricsTable::parse_tagged(std::string_view bytes) {
+  constexpr std::size_t kHeaderSize = 8;
+  constexpr std::size_t kTagSize = 8;
+  // Unsigned and signed types of 1, 2, 4 and 8 bytes.
+  constexpr std::uint64_t kTypes = 8;
+  std::size_t at = kHeaderSize;
+  for (std::uint64_t left = number_at(bytes, 4, 4); left > 0; --left) {
+    const std::uint64_t tag = number_at(bytes, at, kTagSize);
+    const std::uint64_t type = tag >> 20 & 0xf;
+    const std::size_t width = std::size_t{1} << type / 2;
+    const std::size_t size = (tag & 0x3ff) * width;
+    if (type >= kTypes || at + kTagSize + size > bytes.size()) return false;
+    append(static_cast<Field>(tag >> 10 & 0x3ff), bytes.substr(at + kTagSize, size), width);
+    at += kTagSize + size;
+  }
+  return at <= bytes.size();
+}
+
+void MetricsTable::append(Field field, std::string_view bytes, std::size_t width) {
+  const std::uint64_t unfilled = ~std::uint64_t{0} >> (64 - 8 * width);
+  for (std::size_t at = 0; at < bytes.size(); at += width) {
+    const std::uint64_t value = number_at(bytes, at, width);
+    fields_[field].push_back(value == unfilled ? std::nullopt : std::optional(value));
+  }
+}
+
+MetricsTable::Values MetricsTable::all(Field field) const {
+  Values values;
+  const auto found = fields_.find(field);
+  for (std::size_t number = 0; found != fields_.end() && number < found->second.size(); ++number) {
+    if (const auto value = found->second[number]) values[number] = *value;
+  }
+  return values;
+}
+
+std::optional<std::uint64_t> MetricsTable::first(Field field) const {
+  const Values values = all(field);
+  return values.empty() ? std::nullopt : std::optional(values.begin()->second);
 }
 
 }  // namespace gpucanary::telemetry::amd

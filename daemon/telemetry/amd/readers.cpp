@@ -117,15 +117,19 @@ void read_link_limits(const Card& card, Sheet& sheet) {
   card.pci.add_slot_limits(sheet);
 }
 
+/// The file behind rsmi_dev_pci_bandwidth_get, which makes up a table if the link is in none of the listed states.
 void read_link_states(const Card& card, Sheet& sheet) {
-  rsmi_pcie_bandwidth_t states{};
-  // Without the file, the library makes up a table.
-  if (!card.offers("pp_dpm_pcie", sheet) || !succeeded(rsmi_dev_pci_bandwidth_get(card.index, &states), sheet)) return;
-  for (std::size_t level = 0; level < std::size(states.lanes); ++level) {
-    const auto generation = pcie_generation(static_cast<double>(states.transfer_rate.frequency[level]) / 1e9);
-    if (!generation) continue;
-    sheet.add("pcie_link_state_info", 1,
-              {{"generation", std::to_string(*generation)}, {"width", std::to_string(states.lanes[level])}});
+  std::istringstream lines(card.offers("pp_dpm_pcie", sheet).value_or(""));
+  for (std::string line; std::getline(lines, line);) {
+    // Such as "1: 16.0GT/s, x16 619Mhz *".
+    std::string level;
+    double speed = 0;
+    std::string unit;
+    std::string lanes;
+    std::istringstream(line) >> level >> speed >> unit >> lanes;
+    const auto generation = pcie_generation(speed);
+    if (!generation || !lanes.starts_with('x')) continue;
+    sheet.add("pcie_link_state_info", 1, {{"generation", std::to_string(*generation)}, {"width", lanes.substr(1)}});
   }
 }
 
@@ -149,15 +153,22 @@ void read_traffic(const Card& card, Sheet& sheet) {
   sheet.add("pcie_traffic_bytes_per_second", sent * largest_payload, {{"direction", "d2h"}});
 }
 
+/// Empty for a file of the folder ras that holds no counts. On MI300 and later, current drivers name them aca_<block>.
+std::string block_counted_in(const std::string& file) {
+  constexpr std::string_view kPrefix = "aca_";
+  constexpr std::string_view kSuffix = "_err_count";
+  if (file.starts_with(kPrefix)) return file.substr(kPrefix.size());
+  return file.ends_with(kSuffix) ? file.substr(0, file.size() - kSuffix.size()) : "";
+}
+
 /// The files behind rsmi_dev_ecc_count_get, which knows only some blocks, and in 5.2.3 aborts on the third line.
 void read_ecc(const Card& card, Sheet& sheet) {
-  constexpr std::string_view kSuffix = "_err_count";
   const sysfs::Path folder = card.pci.folder() / "ras";
   const auto files = sysfs::list(folder);
   if (!files) return sheet.note(Trouble::kUnsupported);
   for (const std::string& file : *files) {
-    if (!file.ends_with(kSuffix)) continue;
-    const std::string block = file.substr(0, file.size() - kSuffix.size());
+    const std::string block = block_counted_in(file);
+    if (block.empty()) continue;
     const std::string counts = sysfs::read(folder / file).value_or("");
     for (const auto& [kind, key] : {std::pair{"correctable", "ce:"}, {"uncorrectable", "ue:"}, {"deferred", "de:"}}) {
       const auto count = sysfs::field(counts, key);
