@@ -25,14 +25,16 @@ models:
   - match: ["1002:740c", "1002:7408"]                                # a die of an MI250 or MI250X
     memory_bandwidth: 1638GB/s
     checks: {pcie_bandwidth: {hardware: 35%}}                        # healthy ones move 12 GB/s in a VM
-  - match: ["1002:74a1", "1002:74b5"]                                # MI300X
+  - match: ["1002:74a1", "1002:74a9", "1002:74b5", "1002:74bd"]      # MI300X
     memory_bandwidth: 5300GB/s
     last_level_cache: 256MiB
-  - {match: "1002:74a5", memory_bandwidth: 6000GB/s, last_level_cache: 256MiB}  # MI325X
+  - {match: ["1002:74a5", "1002:74b9"], memory_bandwidth: 6000GB/s, last_level_cache: 256MiB}  # MI325X
+  - {match: ["1002:75a0", "1002:75a3"], memory_bandwidth: 8000GB/s, last_level_cache: 256MiB}  # MI350X, MI355X
 
-  # These reach the host's memory without PCIe, so the link that they report says nothing.
-  - match: [GH200, GB200]
-    checks: &no_pcie_path {pcie_link: off, pcie_bandwidth: {hardware: off}}
-  - {match: "1002:74a0", last_level_cache: 256MiB, deep_memory: 64GiB, checks: *no_pcie_path}  # MI300A
+  # These reach the host's memory without PCIe, so the link that they report says nothing. The kernel manages their
+  # memory as its own, and keeps some of it for files and for jobs that have ended.
+  - match: [GH200, GB200, GB300]
+    checks: &part_of_the_host {pcie_link: off, pcie_bandwidth: {hardware: off}, memory_missing: off}
+  - {match: "1002:74a0", last_level_cache: 256MiB, deep_memory: 64GiB, checks: *part_of_the_host}  # MI300A
 
   - {match: Simulated GPU, memory_bandwidth: 3350GB/s}

@@ -190,6 +190,16 @@ def test_a_gpu_that_needs_a_reset_or_is_braked_is_not_healthy(host):
         assert daemon.values("throttled", gpu=address(0), cause="power_cap") == [0]
 
 
+@pytest.mark.skipif(os.readlink("/proc/self/ns/pid") != "pid:[4026531836]", reason="it would pass for a hidden job")
+def test_memory_that_no_process_holds_is_no_fault_where_the_kernel_manages_it(host):
+    host.set(0, {"Name": "NVIDIA GH200 480GB", "MemoryInfo": memory(9000)})
+    with host.daemon() as daemon:
+        await_all_up(daemon)
+        host.set(1, {"MemoryInfo": memory(9000)})
+        wait_for(lambda: daemon.checks(1) == {"memory_missing"})
+        assert daemon.checks(0) == set()
+
+
 def test_each_xid_has_a_counter_and_only_the_gpus_own_fail_it(host):
     with host.daemon() as daemon:
         await_all_up(daemon)
