@@ -4,7 +4,7 @@
 #include <array>
 #include <cctype>
 
-#include "probes/runtime/hip.hpp"
+#include "probes/runtime/error_text.hpp"
 #include "probes/runtime/platform.hpp"
 #include "probes/runtime/selection.hpp"
 
@@ -14,7 +14,7 @@ namespace {
 void require(hipError_t status, std::string_view doing) {
   if (status == hipSuccess) return;
   throw protocol::Failed{status == hipErrorOutOfMemory ? "out_of_memory" : "open_failed",
-                         fmt::format("{}: {}", doing, hipGetErrorString(status))};
+                         fmt::format("{}: {}", doing, host::error_text(status))};
 }
 
 std::vector<std::string> visible_addresses() {

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "probes/runtime/hip.hpp"
+#include "probes/runtime/error_text.hpp"
 
 namespace gpucanary::sdk {
 
@@ -32,7 +32,7 @@ struct Inconclusive {
 /// Throws unless a HIP call succeeded. Running out of memory is no fault of the GPU, so it is inconclusive.
 inline void check(hipError_t status, const char* doing) {
   if (status == hipSuccess) return;
-  const std::string message = text("%s: %s", doing, hipGetErrorString(status));
+  const std::string message = text("%s: %s", doing, host::error_text(status).c_str());
   if (status == hipErrorOutOfMemory) throw Inconclusive{"out_of_memory", message};
   throw std::runtime_error(message);
 }
