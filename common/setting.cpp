@@ -73,11 +73,11 @@ const std::string& Setting::text() const {
   return text_;
 }
 
-bool Setting::flag() const {
+bool Setting::flag(std::string_view expected) const {
   const auto is = [&](std::string_view word) { return boost::iequals(text_, word); };
   if (is("true") || is("yes") || is("on") || is("1")) return true;
   if (is("false") || is("no") || is("off") || is("0")) return false;
-  refuse_value("true or false");
+  refuse_value(expected);
 }
 
 double Setting::number(double min, double max) const {

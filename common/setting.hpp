@@ -46,7 +46,8 @@ class Setting {
   void allow_only(const std::vector<std::string>& keys, std::string_view noun = "key") const;
 
   const std::string& text() const;
-  bool flag() const;
+  /// `expected` is for the refusal, where a flag is only one of the forms that the key takes.
+  bool flag(std::string_view expected = "true or false") const;
   double number(double min, double max) const;
   std::int64_t integer(std::int64_t min, std::int64_t max) const;
   Duration duration(Duration min, Duration max) const;

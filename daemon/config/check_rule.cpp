@@ -1,6 +1,7 @@
 #include "daemon/config/check_rule.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
@@ -119,7 +120,9 @@ ThresholdChange read_threshold_change(const Setting& entry, const CheckRule& rul
   ThresholdChange change{.check = rule.name};
   if (entry.is_empty()) return change;
   if (!entry.is_map()) {
-    change.enabled = entry.flag();
+    change.enabled = entry.flag(rule.tunable.empty() ? "on or off"
+                                                     : fmt::format("on, off, or {{KEY: VALUE}} with a key from {}",
+                                                                   fmt::join(rule.tunable, ", ")));
     return change;
   }
   std::vector<std::string> keys = rule.tunable;

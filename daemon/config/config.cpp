@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace gpucanary::config {
 namespace {
@@ -24,13 +25,23 @@ void read_schedule(Config& config, const Setting& root) {
   }
 }
 
+/// Root's check-config sees these folders, so the daemon's refusal would be a riddle.
+bool is_hidden_from_service(const std::string& path) {
+  return std::ranges::any_of(std::array{"/home/", "/root/", "/tmp/", "/var/tmp/"},
+                             [&](const char* top) { return path.starts_with(top); });
+}
+
 Manifests read_plugins(const Setting& root, const std::filesystem::path& folder, const Environment& environment) {
   Manifests plugins;
   const auto add = [&](const std::filesystem::path& directory, const Setting& blamed) {
     try {
       load_manifests(directory, environment.metrics, plugins);
     } catch (const std::filesystem::filesystem_error& error) {
-      blamed.refuse(fmt::format("cannot read plugins in {}: {}", error.path1().string(), error.code().message()));
+      blamed.refuse(fmt::format(
+          "cannot read plugins in {}: {}{}", error.path1().string(), error.code().message(),
+          is_hidden_from_service(error.path1())
+              ? "; the systemd service cannot see home or temporary folders, so keep plugins under /usr/local"
+              : ""));
     }
   };
   add(environment.lib_dir() / "probes", root);

@@ -12,7 +12,7 @@ constexpr std::size_t kMaxProbes = 64;
 
 void change_probe(Probe& probe, const Setting& entry) {
   if (!entry.is_map()) {
-    if (!entry.is_empty()) probe.enabled = entry.flag();
+    if (!entry.is_empty()) probe.enabled = entry.flag("on, off, or settings such as {interval: 1m}");
     return;
   }
   std::vector<std::string> keys = probe_keys();

@@ -58,6 +58,10 @@ TEST(Config, NamesTheLineAndWhatWouldBeRight) {
            {"checks: {gpu_lost: {limit: 1}}", "c.yaml:1: limit: unknown key; choose from: enabled"},
            {"gpus: [{match: 0}]", "c.yaml:1: match: an index can change"},
            {"models: [{match: X, memory_bandwidth: 900}]", "c.yaml:1: memory_bandwidth: is too small to be meant"},
+           {"checks: {link_speed: 10%}", "c.yaml:1: link_speed: expected on, off, or {KEY: VALUE} with a key from sib"},
+           {"probes: {link: 1m}", "c.yaml:1: link: expected on, off, or settings such as {interval: 1m}, found '1m'"},
+           {"plugin_dirs: /tmp/no/where",
+            "c.yaml:1: plugin_dirs: cannot read plugins in /tmp/no/where: No such file or directory; the systemd"},
            {"plugin_dirs: [/nowhere]", "c.yaml:1: cannot read plugins in /nowhere"}}) {
     const std::string refusal = config_refusal([&source = text] { config_of(source); });
     EXPECT_TRUE(refusal.starts_with(message)) << refusal;
