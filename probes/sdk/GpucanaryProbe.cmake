@@ -1,17 +1,22 @@
 # Builds a plugin for each of GPUCANARY_ENABLED_PLATFORMS. Used by this project and, installed, by plugins outside it.
 # The includer sets GPUCANARY_SDK_INCLUDE_DIR, GPUCANARY_HIPCC and GPUCANARY_NVCC.
 
-function(gpucanary_toolchain_root compiler result)
+function(gpucanary_toolchain_roots compiler result)
   # The compiler on the path is often a link into the toolchain.
-  file(REAL_PATH "${compiler}" compiler)
-  get_filename_component(root "${compiler}/../.." ABSOLUTE)
-  set(${result} "${root}" PARENT_SCOPE)
+  file(REAL_PATH "${compiler}" real_compiler)
+  get_filename_component(roots "${real_compiler}/../.." ABSOLUTE)
+  if(NOT IS_SYMLINK "${compiler}")
+    # The worker remembers where its runtime is. /opt/rocm outlasts an upgrade, and /opt/rocm-7.2.0 does not.
+    get_filename_component(root_as_named "${compiler}/../.." ABSOLUTE)
+    list(PREPEND roots "${root_as_named}")
+  endif()
+  set(${result} "${roots}" PARENT_SCOPE)
 endfunction()
 
 if("amd" IN_LIST GPUCANARY_ENABLED_PLATFORMS)
-  gpucanary_toolchain_root("${GPUCANARY_HIPCC}" rocm_root)
-  find_library(GPUCANARY_HIP_LIBRARY amdhip64 HINTS "${rocm_root}" PATH_SUFFIXES lib REQUIRED)
-  find_path(GPUCANARY_HIP_INCLUDE hip/hip_version.h HINTS "${rocm_root}" PATH_SUFFIXES include REQUIRED)
+  gpucanary_toolchain_roots("${GPUCANARY_HIPCC}" rocm_roots)
+  find_library(GPUCANARY_HIP_LIBRARY amdhip64 HINTS ${rocm_roots} PATH_SUFFIXES lib REQUIRED)
+  find_path(GPUCANARY_HIP_INCLUDE hip/hip_version.h HINTS ${rocm_roots} PATH_SUFFIXES include REQUIRED)
   file(STRINGS "${GPUCANARY_HIP_INCLUDE}/hip/hip_version.h" hip_version REGEX "define HIP_VERSION_M(AJ|IN)OR")
   string(REGEX MATCHALL "[0-9]+" hip_version "${hip_version}")
   list(JOIN hip_version . hip_version)
@@ -29,9 +34,9 @@ if("amd" IN_LIST GPUCANARY_ENABLED_PLATFORMS)
 endif()
 
 if("nvidia" IN_LIST GPUCANARY_ENABLED_PLATFORMS)
-  gpucanary_toolchain_root("${GPUCANARY_NVCC}" cuda_root)
-  find_library(GPUCANARY_CUDA_LIBRARY cudart HINTS "${cuda_root}" PATH_SUFFIXES lib64 lib REQUIRED)
-  find_path(GPUCANARY_CUDA_INCLUDE cuda_runtime_api.h HINTS "${cuda_root}" PATH_SUFFIXES include REQUIRED)
+  gpucanary_toolchain_roots("${GPUCANARY_NVCC}" cuda_roots)
+  find_library(GPUCANARY_CUDA_LIBRARY cudart HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib REQUIRED)
+  find_path(GPUCANARY_CUDA_INCLUDE cuda_runtime_api.h HINTS ${cuda_roots} PATH_SUFFIXES include REQUIRED)
   execute_process(COMMAND "${GPUCANARY_NVCC}" --list-gpu-code OUTPUT_VARIABLE cuda_architectures)
   string(REGEX MATCHALL "[0-9]+" cuda_architectures "${cuda_architectures}")
   # Each of these also runs on the later GPUs of its generation.

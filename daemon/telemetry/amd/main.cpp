@@ -32,10 +32,10 @@ std::set<std::string> landmarks() {
 
 /// What stands in the way of using the library, if anything.
 std::string start_library(const std::vector<kfd::Node>& nodes) {
-  // Versions share a soname but not the sizes of their structures.
+  // Major versions share a soname but not the sizes of their structures. ROCm 6 and 7 both have version 7.
   rsmi_version_t version{};
   rsmi_version_get(&version);
-  if (version.major != rocm_smi_VERSION_MAJOR || version.minor != rocm_smi_VERSION_MINOR) {
+  if (version.major != rocm_smi_VERSION_MAJOR) {
     return fmt::format("gpucanary was built for librocm_smi64 {}.{}, but {}.{} is installed. Build it on this host.",
                        rocm_smi_VERSION_MAJOR, rocm_smi_VERSION_MINOR, version.major, version.minor);
   }
