@@ -63,6 +63,8 @@ else
   if on_bus 0x1002 || [[ -e /dev/kfd ]]; then
     if has_tool hipcc ${ROCM_PATH:+"$ROCM_PATH"} /opt/rocm; then
       platforms+=,amd
+      # rocm_smi.h needs it, and AMD's own package does not pull it in.
+      "$install" libdrm-dev
       build_only_for GPUCANARY_AMD_ARCHITECTURES amd_architectures
     elif [[ $platforms == *nvidia ]]; then
       echo "An AMD GPU is left out: it needs hipcc."
