@@ -180,6 +180,15 @@ def test_losing_access_to_every_gpu_is_a_fault_of_the_monitor(host):
         await_all_up(daemon)
 
 
+def test_only_the_recovery_actions_that_ask_for_a_reset_or_a_reboot_require_one(host):
+    def is_required(action):
+        host.set(0, {"Field.230.0": action})
+        return helper.read(address(0))["reset_required"]
+
+    with host.helper() as helper:
+        assert list(filter(is_required, range(8))) == [1, 2, 4, 6, 7]
+
+
 def test_a_gpu_that_needs_a_reset_or_is_braked_is_not_healthy(host):
     with host.daemon() as daemon:
         await_all_up(daemon)

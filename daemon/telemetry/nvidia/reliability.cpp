@@ -71,13 +71,13 @@ void read_remapped_rows(nvmlDevice_t device, Sheet& sheet) {
 }
 
 void read_recovery_action(nvmlDevice_t device, Sheet& sheet) {
-  constexpr double kReset = 1;
-  constexpr double kReboot = 2;
-  constexpr double kDrainAndReset = 4;
+  // A reset, a reboot, a drain and reset, and from driver 615 a reset of the bus or of the whole system. Not 3 and 5,
+  // which concern the fabric and not this GPU.
+  constexpr auto kResets = std::to_array<double>({1, 2, 4, 6, 7});
   const auto action = read_fields(device, {{kFieldRecoveryAction}}, sheet)[0];
   if (sheet.trouble >= Trouble::kFailed) return;
   // A driver without the field asks for a reset by failing other calls, and their 1 outweighs this 0.
-  sheet.add("reset_required", action == kReset || action == kReboot || action == kDrainAndReset);
+  sheet.add("reset_required", std::ranges::count(kResets, action.value_or(0)));
 }
 
 unsigned count_links(nvmlDevice_t device, Sheet& sheet) {
