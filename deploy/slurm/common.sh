@@ -25,46 +25,66 @@ lock() {
   exec {lock_file}> "$memory/lock" && flock "$1" --wait 5 "$lock_file"
 }
 
-# The device files of Slurm's GPUs: line N+1 is the GPU that Slurm numbers N. That order comes from gres.conf or
-# AutoDetect, and need not be the driver's or ours, so slurmd is asked, once for each start or change of its config.
-slurm_gpu_files() {
+# Line N+1 gives the type and the device file of the GPU that Slurm numbers N. That order comes from gres.conf or
+# AutoDetect, and need not be the driver's or ours.
+ask_slurmd_for_gpus() {
+  local listing type count pattern files file
+  # As if typed at a shell. Inside the running slurmd's cgroup, newer versions lift that cgroup's CPU and memory limits.
+  listing=$(timeout --kill-after=1 10 systemd-run --scope --collect --quiet \
+    env --unset=INVOCATION_ID slurmd -G -N "$SLURMD_NODENAME" 2>&1) || return
+  while read -r type count pattern; do
+    # A line is several GPUs with a file each, as in /dev/nvidia[0-3], or one GPU with several files.
+    mapfile -t files < <(scontrol show hostnames "$pattern" | grep -v ^/dev/nvidia-caps/)
+    ((${#files[@]} >= count)) || return
+    for file in "${files[@]:0:count}"; do
+      [[ $file != /dev/dri/card* ]] || file=/dev/dri/$(basename /sys/class/drm/"${file##*/}"/device/drm/renderD*)
+      echo "$type $file"
+    done
+  done < <(sed -En 's/.*Gres Name=gpu Type=(\S*) Count=([0-9]+) .*File=(\S+).*/\1 \2 \3/p' <<< "$listing")
+}
+
+# The same, asked once for each start of slurmd or change of its config.
+slurm_gpus() {
   local folder cache
   folder=$(dirname "${SLURM_CONF:-/etc/slurm/slurm.conf}")
-  cache=$memory/gpus-$({ pgrep --oldest --exact slurmd; stat -Lc %Y "$folder"/*.conf; } | cksum | cut -d' ' -f1)
+  cache=$memory/numbers-$({ pgrep --oldest --exact slurmd; cat "$folder"/*.conf; } | cksum | cut -d' ' -f1)
   if [[ ! -s $cache ]]; then
-    timeout --kill-after=1 10 slurmd -G -N "$SLURMD_NODENAME" 2>&1 |
-      sed -n 's/.*Gres Name=gpu .* File=\([^ ]*\).*/\1/p' > "$cache.$$"
-    ((PIPESTATUS[0] == 0)) || : > "$cache.$$"
+    ask_slurmd_for_gpus > "$cache.$$" || : > "$cache.$$"
     mv "$cache.$$" "$cache"
   fi
   cat "$cache"
 }
 
-# The file by which the daemon knows a GPU, out of a File= or MultipleFiles= value.
-compute_file() {
-  local file
-  for file in ${1//,/ }; do
-    case $file in
-      /dev/nvidia-caps/*) continue ;;
-      /dev/dri/card*) file=/dev/dri/$(basename /sys/class/drm/"${file##*/}"/device/drm/renderD*) ;;
-    esac
-    echo "$file"
-    return
-  done
+# The job's GPU numbers on this node if it has GPUs of several types here. SLURM_JOB_GPUS then has those of one type.
+numbers_of_mixed_job() {
+  local job nodes gres range
+  job=$(timeout --kill-after=1 5 scontrol --details --oneliner show job "$SLURM_JOB_ID") || return
+  # The id of an array's last task also names the whole array.
+  grep "^JobId=$SLURM_JOB_ID " <<< "$job" | grep -oP ' Nodes=\K\S+ CPU_IDs=\S+ Mem=\S+ GRES=\S*gpu:\S+,gpu:\S+' |
+    while read -r nodes _ _ gres; do
+      scontrol show hostnames "$nodes" | grep -qxF "$SLURMD_NODENAME" || continue
+      grep -oP '[=,]gpu:[^(]+\(IDX:\K[\d,-]+' <<< "$gres" | tr , '\n' |
+        while read -r range; do seq "${range%-*}" "${range#*-}"; done
+    done
 }
 
 # Sets `gpus` to the --gpu arguments for the job. If they cannot be told, fails and leaves it empty: every GPU.
 find_job_gpus() {
-  local files number
+  local known types mixed number
   gpus=()
-  mapfile -t files < <(slurm_gpu_files)
-  for number in ${SLURM_JOB_GPUS//,/ }; do
-    if [[ ! $number =~ ^[0-9]+$ || -z ${files[number]} ]]; then
-      log "'slurmd -G' lists no File for GPU $number; check gres.conf"
+  mapfile -t known < <(slurm_gpus)
+  types=$(printf '%s\n' "${known[@]% *}" | sort -u | wc -l)
+  if ((types > 1)) && ! mixed=$(numbers_of_mixed_job); then
+    log "'scontrol show job' failed, so the job counts as having every GPU"
+    return 1
+  fi
+  for number in ${mixed:-${SLURM_JOB_GPUS//,/ }}; do
+    if [[ ! $number =~ ^[0-9]+$ || -z ${known[number]} ]]; then
+      log "'slurmd -G' lists no File for GPU $number, so the job counts as having every GPU; check gres.conf"
       gpus=()
       return 1
     fi
-    gpus+=(--gpu "$(compute_file "${files[number]}")")
+    gpus+=(--gpu "${known[number]#* }")
   done
 }
 
@@ -105,7 +125,7 @@ drain_if_sick() {
   reason=$(ask 5 status "$@" --format line)
   (($? == 1)) || return 1
   # An operator's own reason stands.
-  scontrol show node "$SLURMD_NODENAME" | grep -Eq '^ *State=[^ ]*(DRAIN|DOWN|FAIL)' && return
+  scontrol show node "$SLURMD_NODENAME" | grep -Eq '^ *State=([^ ]*\+)?(DRAIN|DOWN|FAIL)' && return
   log "draining $SLURMD_NODENAME: $reason"
   scontrol update NodeName="$SLURMD_NODENAME" State=DRAIN Reason="gpucanary: $reason"
 }

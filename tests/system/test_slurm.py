@@ -1,6 +1,7 @@
 """The packaged hooks under a real one-node Slurm, with simulated GPUs."""
 
 import re
+import shutil
 
 import pytest
 from harness import ROOT, address, write
@@ -37,16 +38,17 @@ class Slurm:
     def set_drain(self, level):
         write(self.service.root / "/etc/gpucanary/slurm.env", f"DRAIN={level}\n")
 
-    def submit(self, kind):
-        """A job that runs until finish()."""
+    def submit(self, *kinds):
+        """A job with one GPU of each kind, that runs until finish()."""
+        gres = ",".join(f"gpu:{kind}:1" for kind in kinds)
         return self.run(f"cd /tmp; setpriv --reuid=ada --regid=users --clear-groups sbatch --parsable "
-                        f"--gres=gpu:{kind}:1 --wrap 'until test -e /tmp/end-$SLURM_JOB_ID; do sleep 0.1; done'")
+                        f"--gres={gres} --wrap 'until test -e /tmp/end-$SLURM_JOB_ID; do sleep 0.1; done'")
 
     def wait_until(self, job, state):
         self.service.wait(lambda: self.run(f"squeue -h --states=all -j {job} -o %T") == state)
 
-    def start(self, kind):
-        job = self.submit(kind)
+    def start(self, *kinds):
+        job = self.submit(*kinds)
         self.service.wait(lambda: self.run(f"test ! -e /tmp/slurm-{job}.out || echo started"))
         return job
 
@@ -189,3 +191,25 @@ def test_a_gpu_that_the_daemon_cannot_place_holds_them_all(slurm, service):
     assert slurm.holders() == [[job], [job]]
     slurm.finish(job)
     assert slurm.holders() == [[], []]
+
+
+def test_a_job_with_gpus_of_two_types_holds_both(slurm, service):
+    service.start_afresh(HEALTHY)
+    job = slurm.start("first", "third")
+    assert slurm.holders() == [[], [job], [job]]
+
+
+@pytest.mark.parametrize("lines, ours", [
+    (["File=/dev/simulated[1-2]", "File=/dev/simulated0"], [1, 2, 0]),
+    (["File=/dev/simulated2,/dev/simulated0", "File=/dev/simulated1"], [2, 0, 1]),
+    (["MultipleFiles=/dev/simulated1,/dev/null", "File=/dev/simulated[0,2]"], [1, 0, 2])], ids=["range", "list", "multiple"])
+def test_a_line_of_gres_conf_may_name_several_files(slurm, service, lines, ours):
+    service.start_afresh(HEALTHY)
+    folder = service.root / "/etc/other-slurm"
+    shutil.copytree(service.root / "/etc/slurm", folder, dirs_exist_ok=True)
+    write(folder / "slurm.conf", re.sub(r"Gres=\S+", "Gres=gpu:3", SLURM_CONF))
+    write(folder / "gres.conf", "".join(f"Name=gpu {line}\n" for line in lines))
+    for number in range(3):
+        slurm.run(f"env -i SLURM_CONF=/etc/other-slurm/slurm.conf SLURMD_NODENAME=node SLURM_JOB_UID=0 "
+                  f"SLURM_JOB_ID={number} SLURM_JOB_GPUS={number} /usr/share/gpucanary/slurm/prolog")
+    assert slurm.holders() == [[str(ours.index(gpu))] for gpu in range(3)]
