@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <regex>
 
 #include "common/types.hpp"
 
@@ -13,6 +14,9 @@ namespace {
 /// Marks a hold as ours, over restarts.
 constexpr std::string_view kJobPrefix = "pod/";
 constexpr const char* kUnidentifiedJob = "pod/unidentified";
+/// The vendors' drivers for dynamic resource allocation.
+constexpr std::string_view kNvidiaDriver = "gpu.nvidia.com";
+constexpr std::string_view kAmdDriver = "gpu.amd.com";
 /// Ends our holds if we are gone for good.
 constexpr int kExpirySeconds = 600;
 
@@ -22,11 +26,22 @@ bool is_gpu(const Allocation& allocation) {
   return resource.starts_with("nvidia.com/gpu") || resource.starts_with("nvidia.com/mig-") ||
          resource == "amd.com/gpu" ||
          (resource.starts_with("amd.com/") && resource.find("px_nps") != std::string::npos) ||
-         resource == "gpu.nvidia.com" || resource == "gpu.amd.com";
+         resource == kNvidiaDriver || resource == kAmdDriver;
 }
 
 /// What the daemon might call a device: its address, UUID or device file.
-std::set<std::string> names_of(const std::string& device) {
+std::set<std::string> names_of(const Allocation& allocation) {
+  const std::string& device = allocation.device;
+  // Claimed devices are named after their device files' numbers. A MIG instance has its card's.
+  static const std::regex nvidia_claim(R"(gpu-(\d{1,9})(-mig-.{1,63})?)");
+  static const std::regex amd_claim(R"(gpu-\d{1,9}-(\d{1,9}))");
+  std::smatch number;
+  if (allocation.resource == kNvidiaDriver && std::regex_match(device, number, nvidia_claim)) {
+    return {"/dev/nvidia" + number.str(1)};
+  }
+  if (allocation.resource == kAmdDriver && std::regex_match(device, number, amd_claim)) {
+    return {"/dev/dri/renderD" + number.str(1)};
+  }
   // A shared GPU is GPU-uuid::3 to NVIDIA's plugin, and nvidia0/vgpu3 to GKE's.
   const std::string whole = device.substr(0, std::min(device.find("::"), device.find('/')));
   std::set<std::string> names{whole, "/dev/" + whole};
@@ -40,8 +55,8 @@ std::set<std::string> names_of(const std::string& device) {
   return names;
 }
 
-std::optional<std::string> find_gpu(const std::string& device, const Json& gpus) {
-  const std::set<std::string> names = names_of(device);
+std::optional<std::string> find_gpu(const Allocation& allocation, const Json& gpus) {
+  const std::set<std::string> names = names_of(allocation);
   // The address comes last: it names a whole card, where the plugin may mean its first partition.
   for (const char* key : {"uuid", "device_file", "gpu"}) {
     for (const Json& gpu : gpus) {
@@ -63,7 +78,7 @@ struct WantedHold {
 std::map<std::string, WantedHold> wanted_holds(const Allocations& allocations, const Json& gpus) {
   std::map<std::string, WantedHold> holds;
   for (const Allocation& one : allocations) {
-    if (const std::optional<std::string> gpu = find_gpu(one.device, gpus)) {
+    if (const std::optional<std::string> gpu = find_gpu(one, gpus)) {
       WantedHold& hold = holds[std::string(kJobPrefix) + one.pod_namespace + "/" + one.pod + "/" + one.container];
       hold.attribution = {{"namespace", one.pod_namespace}, {"pod", one.pod}, {"container", one.container}};
       hold.gpus.insert(*gpu);

@@ -4,26 +4,35 @@
 
 #include <chrono>
 #include <stdexcept>
+#include <utility>
 
 #include "pod_resources.grpc.pb.h"
 
 namespace gpucanary::kubernetes {
+namespace {
 
-Allocations list_allocations(const std::filesystem::path& kubelet_socket) {
+std::shared_ptr<grpc::Channel> channel_to(const std::filesystem::path& socket) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(16 << 20);
   // Newer gRPC would send the socket's escaped path, which is no host name.
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
-  // A connection for each call, so that gRPC's back-off never delays the first answer of a restarted kubelet.
+  // So that it inherits no back-off from the channel before it.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  const auto kubelet = v1::PodResourcesLister::NewStub(
-      grpc::CreateCustomChannel("unix:" + kubelet_socket.string(), grpc::InsecureChannelCredentials(), arguments));
+  return grpc::CreateCustomChannel("unix:" + socket.string(), grpc::InsecureChannelCredentials(), arguments);
+}
 
+}  // namespace
+
+Kubelet::Kubelet(std::filesystem::path socket) : socket_(std::move(socket)), channel_(channel_to(socket_)) {}
+
+Allocations Kubelet::allocations() {
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(5));
   v1::Listing listing;
-  if (const grpc::Status status = kubelet->List(&context, {}, &listing); !status.ok()) {
-    throw std::runtime_error("cannot list pods at " + kubelet_socket.string() + ": " + status.error_message());
+  if (const grpc::Status status = v1::PodResourcesLister::Stub(channel_).List(&context, {}, &listing); !status.ok()) {
+    // gRPC takes seconds to connect again, in which a restarted kubelet could start pods unseen.
+    channel_ = channel_to(socket_);
+    throw std::runtime_error("cannot list pods at " + socket_.string() + ": " + status.error_message());
   }
 
   Allocations allocations;

@@ -18,7 +18,7 @@
 namespace gpucanary::kubernetes {
 namespace {
 
-/// Also bounds how long a GPU that the daemon discovers late goes without its hold.
+/// Also bounds how long a GPU that the daemon discovers after the others goes without its hold.
 constexpr std::chrono::seconds kRenewal{10};
 
 /// Runs a step again and again, and logs a failure once for as long as it lasts.
@@ -40,31 +40,35 @@ class Retrier {
   bool failing_ = false;
 };
 
-void tell_daemon(const std::string& socket, const Allocations& allocations) {
+/// False while the daemon knows no GPU, and so has none to hold.
+bool tell_daemon(const std::string& socket, const Allocations& allocations) {
   const auto ask = [&](const Json& request) { return control::Client(socket, std::chrono::seconds(5)).ask(request); };
   const Json status = ask({{"command", "status"}, {"brief", true}});
-  for (const Json& request : plan_holds(allocations, status.at("status").at("gpus"))) {
+  const Json& gpus = status.at("status").at("gpus");
+  for (const Json& request : plan_holds(allocations, gpus)) {
     // One refusal must not cost the other pods their holds.
     if (const Json answer = ask(request); answer.at("ok") != true) {
       spdlog::warn("The daemon refused {}: {}", to_line(request), to_line(answer.at("error")));
     }
   }
+  return !gpus.empty();
 }
 
-[[noreturn]] void follow(const std::string& kubelet_socket, const std::string& socket, Duration interval) {
-  Retrier kubelet("kubelet");
-  Retrier daemon("daemon");
+[[noreturn]] void follow(Kubelet kubelet, const std::string& socket, Duration interval) {
+  Retrier listing("kubelet");
+  Retrier telling("daemon");
   // Containers outlive the kubelet, so its last answer stands while it is down. Before the first, we change nothing.
   std::optional<Allocations> allocations;
   std::optional<Allocations> told;
   std::chrono::steady_clock::time_point renew_at;
   for (;; std::this_thread::sleep_for(interval)) {
-    kubelet.attempt([&] { allocations = list_allocations(kubelet_socket); });
+    listing.attempt([&] { allocations = kubelet.allocations(); });
     const auto now = std::chrono::steady_clock::now();
     if (!allocations || (allocations == told && now < renew_at)) continue;
     told.reset();
-    daemon.attempt([&] {
-      tell_daemon(socket, *allocations);
+    telling.attempt([&] {
+      // Its first round follows the discovery at once, so these holds cannot wait for a renewal.
+      if (!tell_daemon(socket, *allocations) && !allocations->empty()) return;
       told = allocations;
       renew_at = now + kRenewal;
     });
@@ -74,18 +78,18 @@ void tell_daemon(const std::string& socket, const Allocations& allocations) {
 int run(int count, char** words) {
   std::string kubelet_socket = "/var/lib/kubelet/pod-resources/kubelet.sock";
   std::string socket(control::kUsualSocket);
-  Duration interval = std::chrono::seconds(1);
+  // The kubelet sends no events, and allows all its clients together 100 requests a second. This takes a tenth.
+  Duration interval = std::chrono::milliseconds(100);
   CLI::App program("Holds the GPUs that the kubelet has given to pods.");
   program.add_option("--kubelet-socket", kubelet_socket, "The pod-resources API")->capture_default_str();
   program.add_option("--socket", socket, "The daemon's control socket")->capture_default_str();
   const auto set_interval = [&interval](const std::string& text) {
     interval = parse_duration(text).value_or(Duration{});
-    // The kubelet allows all its clients together 100 requests a second.
     if (interval < std::chrono::milliseconds(50) || interval > kRenewal) {
       throw CLI::ValidationError("--interval", "expected a duration from 50ms to 10s");
     }
   };
-  program.add_option_function<std::string>("--interval", set_interval, "How often to ask the kubelet (default 1s)");
+  program.add_option_function<std::string>("--interval", set_interval, "How often to ask the kubelet (default 100ms)");
   try {
     program.parse(count, words);
   } catch (const CLI::ParseError& error) {
@@ -93,7 +97,7 @@ int run(int count, char** words) {
   }
   // As a container's first process it would ignore these. Its holds outlive it, so there is nothing to finish.
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { std::_Exit(0); });
-  follow(kubelet_socket, socket, interval);
+  follow(Kubelet(kubelet_socket), socket, interval);
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 """gpucanary-pod-resources between a gRPC server that speaks the kubelet's API and the real daemon."""
 
 import contextlib
+import json
+import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -35,8 +38,8 @@ def pod(name, *resources):
 
 
 class Kubelet:
-    def __init__(self, socket):
-        self.socket, self.pods, self.server = socket, [], None
+    def __init__(self, path):
+        self.socket, self.pods, self.server, self.asked_at = path, [], None, []
 
     def start(self):
         self.server = grpc.server(ThreadPoolExecutor(2), [grpc.method_handlers_generic_handler(
@@ -45,6 +48,7 @@ class Kubelet:
         self.server.start()
 
     def list(self, *_):
+        self.asked_at.append(time.monotonic())
         return b"".join(self.pods)
 
     def stop(self):
@@ -54,11 +58,12 @@ class Kubelet:
 class Node:
     def __init__(self, folder, daemon, kubelet):
         self.daemon, self.kubelet, self.log = daemon, kubelet, folder / "client.log"
-        self.uuids = wait_for(lambda: [gpu["uuid"] for gpu in daemon.status()["gpus"]])
+        wait_for(lambda: len(daemon.status()["gpus"]) == 3)
+        self.uuids = [gpu["uuid"] for gpu in daemon.status()["gpus"]]
 
-    def client(self):
-        return running([CLIENT, "--kubelet-socket", self.kubelet.socket, "--socket", self.daemon.socket,
-                        "--interval", "50ms"], self.log)
+    def client(self, control=None):
+        return running([CLIENT, "--kubelet-socket", self.kubelet.socket, "--socket", control or self.daemon.socket],
+                       self.log)
 
     def holders(self):
         return [sorted(hold["pod"] or hold["job"] for hold in gpu["holds"]) for gpu in self.daemon.status()["gpus"]]
@@ -102,7 +107,7 @@ def test_reads_each_device_plugins_names_and_ignores_other_devices(node):
         node.expect(["amd"], [longest, "sliced"], ["gke"])
 
 
-@pytest.mark.parametrize("resource", [devices("amd.com/cpx_nps4", "amdgpu_xcp_999"), claim("gpu.nvidia.com", "gpu-1"),
+@pytest.mark.parametrize("resource", [devices("amd.com/cpx_nps4", "amdgpu_xcp_999"), claim("gpu.nvidia.com", "gpu-vfio-1"),
                                       devices("nvidia.com/mig-1g.10gb", "MIG-new")], ids=["partition", "claim", "mig"])
 def test_a_gpu_that_cannot_be_identified_holds_them_all(node, resource):
     node.kubelet.pods = [pod("vague", resource)]
@@ -110,6 +115,39 @@ def test_a_gpu_that_cannot_be_identified_holds_them_all(node, resource):
         node.expect(*[["pod/unidentified"]] * 3)
         node.kubelet.pods = []
         node.expect([], [], [])
+
+
+def answer(server, **members):
+    """Plays the daemon for one request, and returns that."""
+    with server.accept()[0] as client:
+        request = json.loads(client.makefile().readline())
+        client.sendall(json.dumps({"ok": True, **members}).encode() + b"\n")
+    return request
+
+
+@pytest.mark.parametrize("driver, device, file", [
+    ("gpu.nvidia.com", "gpu-3", "/dev/nvidia3"), ("gpu.nvidia.com", "gpu-3-mig-1g10gb-19-0", "/dev/nvidia3"),
+    ("gpu.amd.com", "gpu-1-136", "/dev/dri/renderD136")])
+def test_a_claim_holds_its_own_gpu_as_soon_as_the_daemon_has_found_it(node, driver, device, file):
+    node.kubelet.pods = [pod("train", claim(driver, device))]
+    gpus = [{"gpu": address(index), "uuid": None, "device_file": name, "holds": []}
+            for index, name in enumerate(["/dev/nvidia1", "/dev/dri/renderD128", file])]
+    control = node.log.with_name("vendor.sock")
+    with socket.create_server(str(control), family=socket.AF_UNIX) as server, node.client(control):
+        server.settimeout(60)
+        answer(server, status={"gpus": []})
+        polls = len(node.kubelet.asked_at)
+        answer(server, status={"gpus": gpus})
+        assert len(node.kubelet.asked_at) <= polls + 1
+        hold = answer(server)
+    assert (hold["command"], hold["pod"], hold["gpus"]) == ("hold", "train", [address(2)])
+
+
+def test_asks_often_but_takes_at_most_a_tenth_of_the_kubelets_rate_limit(node):
+    with node.client():
+        wait_for(lambda: len(node.kubelet.asked_at) > 10)
+    times = node.kubelet.asked_at
+    assert 0.1 <= min(later - earlier for earlier, later in zip(times, times[1:])) < 0.5
 
 
 def test_holds_stand_while_the_kubelet_is_down(node):
