@@ -107,6 +107,22 @@ def test_pod_reserves_no_gpu_and_is_privileged_only_on_amd(name):
     assert pod["containers"][0]["securityContext"]["runAsNonRoot"] and not pod["automountServiceAccountToken"]
 
 
+@pytest.mark.parametrize("label", ["paused-for-driver-upgrade", "paused-for-mig-change"])
+def test_pod_leaves_while_nvidias_operator_works_on_the_node(label):
+    affinity = pod_of(render({}))["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    [term] = affinity["nodeSelectorTerms"]
+    # NotIn also matches a node with no such label, and so with no operator.
+    assert term["matchExpressions"] and all(
+        each["operator"] == "NotIn" and label in each["values"] for each in term["matchExpressions"])
+
+
+@pytest.mark.parametrize("values, tolerations", [
+    ({}, [{"operator": "Exists"}]), (VARIANTS["amd"], [{"key": "amd.com/gpu", "operator": "Exists"}]),
+    ({"tolerations": []}, []), ({**VARIANTS["amd"], "tolerations": [{"key": "ours"}]}, [{"key": "ours"}])])
+def test_every_taint_is_tolerated_except_where_amds_operator_needs_them(values, tolerations):
+    assert pod_of(render(values))["tolerations"] == tolerations
+
+
 @pytest.mark.parametrize("values, named", [({"vendor": "amd"}, "amd.deviceGroups"), ({"vendor": "intel"}, "vendor"),
                                            ({"serviceMonitor.enable": True}, "enable")])
 def test_bad_values_are_refused_by_name(values, named):

@@ -52,10 +52,22 @@ resources:
   limits: {memory: 8Gi}
 
 nodeSelector: {}
-affinity: {}
-# A node that is tainted for a sick GPU still needs its monitor.
+# The pod's open handles would block a driver upgrade or a change of MIG. NVIDIA's GPU Operator announces both in these
+# labels, and the pod leaves meanwhile. If you give nodeSelectorTerms of your own, add these expressions to each.
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - key: nvidia.com/gpu.deploy.device-plugin
+              operator: NotIn
+              values: [paused-for-driver-upgrade, paused-for-mig-change]
+            - key: nvidia.com/gpu.deploy.client
+              operator: NotIn
+              values: [paused-for-driver-upgrade, paused-for-mig-change]
+# By default every taint, since a node that is tainted for a sick GPU still needs its monitor. On AMD only amd.com/gpu:
+# AMD's GPU Operator empties a node with taints, for a driver upgrade, a change of partitions or a repair.
 tolerations:
-  - operator: Exists
 priorityClassName: ""
 podAnnotations: {}
 podLabels: {}

@@ -156,7 +156,14 @@ spec:
         - name: web
           secret: {secretName: {{ quote . }}}
         {{- end }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "priorityClassName" }}
+      {{- if kindIs "slice" .Values.tolerations }}
+      tolerations: {{ toJson .Values.tolerations }}
+      {{- else if eq $vendor "amd" }}
+      tolerations: [{key: amd.com/gpu, operator: Exists}]
+      {{- else }}
+      tolerations: [{operator: Exists}]
+      {{- end }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "affinity" "priorityClassName" }}
       {{- with index $.Values $key }}
       {{ $key }}: {{ toJson . }}
       {{- end }}
