@@ -1,4 +1,4 @@
-import { board, count, graph, list, STATE_COLOURS, stateCounts, type Unit } from "./parts";
+import { board, count, FLEET, graph, lastHour, list, NODE, STATE_COLOURS, stateCounts, type Unit } from "./parts";
 
 const withModel = (series: string) =>
   `${series} * on (job, instance, gpu) group_left (model) topk by (job, instance, gpu) (1, gpucanary_gpu_info)`;
@@ -13,15 +13,15 @@ const spread = (title: string, unit: Unit, worst: "min" | "max", series: string)
   });
 const speed = (title: string, unit: Unit, series: string) => spread(title, unit, "min", uncontended(series));
 const lag = (title: string, unit: Unit, series: string) => spread(title, unit, "max", uncontended(series));
-const events = (title: string, label: string, counter: string) =>
-  graph(title, "short", { [`{{${label}}}`]: `sum by (${label}) (increase(${counter}[1h]))` });
+const events = (title: string, label: string, rise: string) =>
+  graph(title, "short", { [`{{${label}}}`]: `sum by (${label}) (${rise})` });
 
 const states = graph("GPUs by state", "short", { "{{state}}": "sum by (state) (gpucanary_gpu_health)" }).span(12);
 for (const [state, fixedColor] of Object.entries(STATE_COLOURS)) {
   states.overrideByName(state, [{ id: "color", value: { mode: "fixed", fixedColor } }]);
 }
 
-export const fleet = board("GPU fleet", "gpucanary-fleet", [], {
+export const fleet = board(FLEET, NODE, [], {
   Health: [
     ...stateCounts([]),
     count("Daemons down", "sum((up == bool 0) and on (job, instance) instance:gpucanary:info)", "red"),
@@ -45,10 +45,10 @@ export const fleet = board("GPU fleet", "gpucanary-fleet", [], {
     speed("PCIe, host to device", "Bps", 'gpucanary_pcie_bandwidth_bytes_per_second{probe="pcie", direction="h2d"}'),
     speed("Memory reads", "Bps", 'gpucanary_memory_bandwidth_bytes_per_second{direction="read"}'),
     speed("SpMV", "Bps", 'gpucanary_spmv_bandwidth_bytes_per_second{probe="spmv"}'),
-    speed("FP32 arithmetic", "ops", 'gpucanary_compute_operations_per_second{work="fp32"}'),
+    speed("FP32 arithmetic", "si:op/s", 'gpucanary_compute_operations_per_second{work="fp32"}'),
     speed("Links between GPUs", "Bps", "gpucanary_peer_bandwidth_bytes_per_second"),
     speed("Available memory", "bytes", "gpucanary_memory_available_bytes"),
-    speed("Kernel launches", "ops", 'gpucanary_stream_launches_per_second{streams="pool"}'),
+    speed("Kernel launches", "si:op/s", 'gpucanary_stream_launches_per_second{streams="pool"}'),
     lag("Skew", "s", "gpucanary_clock_skew_seconds"),
     lag("Clock drift", "ppm", "1e6 * abs(gpucanary_clock_drift_ratio)"),
   ],
@@ -59,8 +59,8 @@ export const fleet = board("GPU fleet", "gpucanary-fleet", [], {
     graph("Power", "watt", { "{{model}}": `sum by (model) (${withModel("gpucanary_power_watts")})` }),
     spread("Hottest sensor", "celsius", "max", "max without (sensor) (gpucanary_temperature_celsius)"),
     graph("Throttled GPUs", "short", { "{{cause}}": "sum by (cause) (gpucanary_throttled)" }),
-    events("ECC errors an hour", "kind", "gpucanary_ecc_errors_total"),
-    events("Driver events an hour", "code", "gpucanary_driver_events_total").noValue("None"),
+    events("ECC errors an hour", "kind", "increase(gpucanary_ecc_errors_total[1h])"),
+    events("Driver events an hour", "code", lastHour("gpucanary_driver_events_total")).noValue("None"),
   ],
   Inventory: [
     list("Models and drivers", ["vendor", "model", "driver"], "count by (vendor, model, driver) (gpucanary_gpu_info)", {

@@ -1,10 +1,12 @@
 import {
   board,
   count,
+  FLEET,
   graph,
   labelVariable,
+  lastHour,
   list,
-  NODE_UID,
+  NODE,
   STATE_COLOURS,
   stateCounts,
   timeline,
@@ -19,13 +21,14 @@ const legend = (labels: string[]) => ["gpu", ...labels].map((label) => `{{${labe
 /** One line for each GPU and each value of `labels`. */
 const lines = (title: string, unit: Unit, expression: string, ...labels: string[]) =>
   graph(title, unit, { [legend(labels)]: expression });
+const summed = (title: string, rise: string, labels: string[]) =>
+  lines(`${title} an hour`, "short", `sum by (${["gpu", ...labels].join(", ")}) (${rise})`, ...labels);
+/** For the driver's counters, which are older than the daemon. */
 const hourly = (title: string, counter: string, ...labels: string[]) =>
-  lines(
-    `${title} an hour`,
-    "short",
-    `sum by (${["gpu", ...labels].join(", ")}) (increase(${series(counter)}[1h]))`,
-    ...labels,
-  );
+  summed(title, `increase(${series(counter)}[1h])`, labels);
+/** For the daemon's own. */
+const events = (title: string, counter: string, ...labels: string[]) =>
+  summed(title, lastHour(series(counter)), labels).noValue("None");
 
 const stateNumber = Object.keys(STATE_COLOURS)
   .map((state, index) => `${index} * (${series("gpu_health", `state="${state}"`)} == 1)`)
@@ -41,7 +44,7 @@ const variables = [
     .current({ text: "All", value: "$__all" }),
 ];
 
-export const node = board("GPU node", NODE_UID, variables, {
+export const node = board(NODE, FLEET, variables, {
   Health: [
     ...stateCounts(CHOSEN),
     count("Monitor problems", 'gpucanary_monitor_problems{instance="$instance"}', "orange"),
@@ -84,7 +87,7 @@ export const node = board("GPU node", NODE_UID, variables, {
     lines("Retired pages", "short", series("retired_pages"), "state"),
   ],
   "Arithmetic (compute_integrity)": [
-    lines("Multiply-adds", "ops", series("compute_operations_per_second"), "work"),
+    lines("Multiply-adds", "si:op/s", series("compute_operations_per_second"), "work"),
     lines("Slowest unit, against the median", "percentunit", series("compute_slowest_unit_ratio")),
     lines("Wrong units", "short", series("compute_wrong_units")),
   ],
@@ -96,7 +99,7 @@ export const node = board("GPU node", NODE_UID, variables, {
       "s",
       series("clock_latency_seconds", 'stage="launch_to_start"', 'statistic="median"'),
     ).span(6),
-    lines("Kernel launches", "ops", series("stream_launches_per_second"), "streams").span(6),
+    lines("Kernel launches", "si:op/s", series("stream_launches_per_second"), "streams").span(6),
   ],
   Telemetry: [
     lines("Utilisation", "percentunit", series("gpu_utilization_ratio")),
@@ -106,7 +109,7 @@ export const node = board("GPU node", NODE_UID, variables, {
     graph("Power", "watt", { "{{gpu}}": series("power_watts"), cap: `min(${series("power_cap_watts")})` }),
     lines("Fans", "percentunit", series("fan_speed_ratio"), "fan"),
     graph("Throttled GPUs", "short", { "{{cause}}": `sum by (cause) (${series("throttled")})` }).span(12),
-    hourly("Driver events", "driver_events_total", "kind", "code").span(12).noValue("None"),
+    events("Driver events", "driver_events_total", "kind", "code").span(12),
   ],
   "The monitor": [
     lines(
@@ -115,7 +118,7 @@ export const node = board("GPU node", NODE_UID, variables, {
       `time() - max by (gpu) (${series("probe_last_success_timestamp_seconds")})`,
     ).span(6),
     graph("Probe duration", "s", { "{{probe}}": `max by (probe) (${series("probe_duration_seconds")})` }).span(6),
-    hourly("Skips", "probe_skips_total", "reason").span(6).noValue("None"),
-    hourly("Errors", "probe_errors_total", "reason").span(6).noValue("None"),
+    events("Skips", "probe_skips_total", "reason").span(6),
+    events("Errors", "probe_errors_total", "reason").span(6),
   ],
 });

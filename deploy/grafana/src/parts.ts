@@ -9,16 +9,30 @@ import * as table from "@grafana/grafana-foundation-sdk/table";
 import * as timeseries from "@grafana/grafana-foundation-sdk/timeseries";
 
 /** Grafana's names for the units in use. */
-export type Unit = "Bps" | "bytes" | "celsius" | "hertz" | "ops" | "percentunit" | "ppm" | "s" | "short" | "watt";
+export type Unit = "Bps" | "bytes" | "celsius" | "hertz" | "percentunit" | "ppm" | "s" | "short" | "si:op/s" | "watt";
 type Panel = stat.PanelBuilder | statetimeline.PanelBuilder | table.PanelBuilder | timeseries.PanelBuilder;
 
 export const STATE_COLOURS = { healthy: "green", degraded: "orange", failed: "red", unknown: "gray" };
-export const NODE_UID = "gpucanary-node";
+export const FLEET = { title: "GPU fleet", uid: "gpucanary-fleet" };
+export const NODE = { title: "GPU node", uid: "gpucanary-node" };
+type Name = typeof FLEET;
 
 const datasource = { type: "prometheus", uid: "${datasource}" };
 const query = (expression: string) => new prometheus.DataqueryBuilder().expr(expression).refId("A");
 const fixed = (colour: string) =>
   new dashboard.FieldColorBuilder().mode(dashboard.FieldColorModeId.Fixed).fixedColor(colour);
+
+/** The way to a dashboard, with the same data source and time range. */
+const linkTo = (to: Name) => `/d/${to.uid}?\${datasource:queryparam}&\${__url_time_range}`;
+
+/**
+ * An hour's rise in one of the daemon's own counters. These begin with their first event, which increase() misses.
+ * A new series counts in full, unless it may only be new to Prometheus.
+ */
+export const lastHour = (counter: string) =>
+  `(${counter} unless ${counter} offset 1h) and on (job, instance) ` +
+  "(gpucanary_start_time_seconds offset 1h or gpucanary_start_time_seconds > time() - 3600)" +
+  ` or increase(${counter}[1h])`;
 
 export function labelVariable(name: string, series: string): dashboard.QueryVariableBuilder {
   return new dashboard.QueryVariableBuilder(name)
@@ -30,22 +44,21 @@ export function labelVariable(name: string, series: string): dashboard.QueryVari
 
 /** `rows` maps each row's title to its panels, whose widths add up to 24 on each line. */
 export function board(
-  title: string,
-  uid: string,
+  name: Name,
+  other: Name,
   variables: dashboard.QueryVariableBuilder[],
   rows: Record<string, Panel[]>,
 ): dashboard.DashboardBuilder {
-  const others = new dashboard.DashboardLinkBuilder("gpucanary")
-    .type(dashboard.DashboardLinkType.Dashboards)
-    .tags(["gpucanary"])
-    .keepTime(true);
-  const result = new dashboard.DashboardBuilder(title)
-    .uid(uid)
+  const link = new dashboard.DashboardLinkBuilder(other.title).type(dashboard.DashboardLinkType.Link).url(linkTo(other));
+  // The SDK's default hides the link in a menu.
+  delete link.build().placement;
+  const result = new dashboard.DashboardBuilder(name.title)
+    .uid(name.uid)
     .tags(["gpucanary"])
     .time({ from: "now-24h", to: "now" })
     .refresh("1m")
     .tooltip(dashboard.DashboardCursorSync.Crosshair)
-    .link(others)
+    .link(link)
     .variables([
       new dashboard.DatasourceVariableBuilder("datasource").label("Data source").type("prometheus"),
       ...variables,
@@ -115,7 +128,7 @@ export function list(
   expression: string,
   value?: { name: string; unit: Unit },
 ): table.PanelBuilder {
-  const toNode = { title: "Node", url: `/d/${NODE_UID}?var-instance=\${__value.raw}&\${datasource:queryparam}` };
+  const toNode = { title: "Node", url: `${linkTo(NODE)}&var-instance=\${__value.raw}` };
   return new table.PanelBuilder()
     .title(title)
     .span(12)
