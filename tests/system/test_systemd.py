@@ -121,6 +121,13 @@ def test_a_device_that_appears_late_is_allowed_with_no_restart(service, drop_in)
     assert service.property("MainPID") == process
 
 
+def test_an_operators_own_device_policy_stands(service, drop_in):
+    drop_in("DevicePolicy=auto")
+    service.run("systemctl start gpucanary-devices")
+    assert service.property("DevicePolicy") == "auto"
+    service.run("rm -r /run/systemd/system.control/gpucanary.service.d")
+
+
 @pytest.fixture
 def no_package(service):
     service.run("rm -f /etc/gpucanary/scenario.yaml; dpkg --purge gpucanary")
