@@ -17,8 +17,10 @@ def test_the_example_plugin_builds_against_the_installed_sdk_and_is_scraped(tmp_
     shutil.copytree(prefix / "share/gpucanary/example-plugin", source)
     cmake("-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}", "-DGPUCANARY_PLATFORMS=simulated")
     cmake("--build", build)
+    assert f"CMAKE_INSTALL_PREFIX:PATH={prefix}\n" in (build / "CMakeCache.txt").read_text()
+    cmake("--install", build)
 
-    config = {"plugin_dirs": [str(build / "lib/gpucanary/probes")], "probes": {"device_copy": {"caches": 2}}}
+    config = {"plugin_dirs": [str(prefix / "lib/gpucanary/probes")], "probes": {"device_copy": {"caches": 2}}}
     with Daemon(tmp_path / "daemon", gpus=[{}, {}, {"memory_speed": 0.5}], config=config) as daemon:
         rates = wait_for(lambda: daemon.values("device_copy_bytes_per_second", gpu=address(0), probe="device_copy"))
         assert 2.9e12 < rates[0] < 3.1e12
