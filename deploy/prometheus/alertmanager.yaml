@@ -5,7 +5,8 @@ route:
   # One fault often trips several checks, or several GPUs of a node.
   group_by: [instance]
   group_wait: 1m
-  group_interval: 15m
+  # How long a failure waits if its node already has a warning.
+  group_interval: 2m
   repeat_interval: 24h
   routes:
     - matchers: [severity="info"]
@@ -15,6 +16,7 @@ route:
     # These come from a rack, a network or a rollout, and so from many nodes at once.
     - matchers: [alertname=~"Gpucanary.+"]
       group_by: [alertname]
+      group_interval: 15m
 
 inhibit_rules:
   # A failed GPU is also slow, unprobed and so on.

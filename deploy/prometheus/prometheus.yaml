@@ -4,6 +4,7 @@ global:
   scrape_interval: 15s
   evaluation_interval: 15s
 
+# Relative to this file, so they move with it. Prometheus skips a missing one in silence; `promtool check config` does not.
 rule_files:
   - alert-rules.yaml
   - recording-rules.yaml

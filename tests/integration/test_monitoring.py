@@ -80,6 +80,7 @@ def eventful(site):
                            "--namespace", "team", "--pod", "trainer").returncode == 0
     site.daemon.cli("check", "--probe", "pcie", *[word for index in "0123" for word in ("--gpu", index)])
     wait_for(lambda: site.daemon.values("driver_events_total"))
+    site.query = lambda panel: site.prometheus.query(panel.replace("$instance", site.instance).replace("$gpu", ".+"))
     return site
 
 
@@ -104,7 +105,7 @@ def test_every_dashboard_query_returns_data_with_the_labels_that_it_shows(eventf
     assert len(wanted) > 30
 
     def answered(expression, shown):
-        result = eventful.prometheus.query(expression.replace("$instance", eventful.instance).replace("$gpu", ".+"))
+        result = eventful.query(expression)
         return result and shown <= {label for labels, _ in result for label in labels}
 
     def all_answered():
@@ -117,6 +118,15 @@ def test_every_dashboard_query_returns_data_with_the_labels_that_it_shows(eventf
         assert wanted == []
 
 
+@pytest.mark.parametrize("name", ["fleet", "node"])
+def test_a_dashboard_shows_the_first_driver_event_and_links_to_the_other(eventful, name):
+    dashboard = json.loads((GRAFANA / "dashboards" / f"{name}.json").read_text())
+    [panel] = [panel for panel in dashboard["panels"] if panel["title"] == "Driver events an hour"]
+    wait_for(lambda: [value for _, value in eventful.query(panel["targets"][0]["expr"])] == [1])
+    [link] = dashboard["links"]
+    assert "placement" not in link and name not in link["url"]
+
+
 def test_no_rule_fails_on_real_series(eventful):
     rules = [rule for group in eventful.prometheus.api("rules")["groups"] for rule in group["rules"]]
     assert {rule["health"] for rule in rules} == {"ok"}
@@ -125,8 +135,8 @@ def test_no_rule_fails_on_real_series(eventful):
 
 
 def test_the_manuals_rehearsal_raises_both_findings(tmp_path):
-    script = re.search(r"### Rehearsing.*?```sh\n(.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL)[1]
-    start, *faults = script.replace(":19401", "127.0.0.1:0").split("\n\n")
+    section = re.search(r"### Rehearsing.*?\n## ", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL)[0]
+    start, *faults = re.findall(r"```sh\n(.*?)\n```", section.replace(":19401", "127.0.0.1:0"), re.DOTALL)
     shell = {"shell": True, "cwd": tmp_path, "env": {"PATH": str(PROGRAM.parent)}}
     with subprocess.Popen(start.replace("gpucanary", "exec gpucanary").removesuffix("&"), **shell) as daemon:
         try:
