@@ -27,12 +27,17 @@ struct Band {
   std::uint32_t end_entry;
 };
 
+/// A row's first spare sum names the row, within its band, and how many it has. Its others have a count of 0.
+struct alignas(4) Spare {
+  std::uint16_t row;
+  std::uint16_t count;
+};
+
 template <typename T>
 struct BandedMatrix {
   std::uint32_t columns;
   const Band* bands;
-  /// The row, within its band, of each spare sum.
-  std::uint32_t* spare_rows;
+  Spare* spares;
   std::uint32_t* run_columns;
   std::uint32_t* keys;
   T* values;
@@ -63,7 +68,8 @@ __global__ void sort_into_bands(Csr<T> csr, Buckets buckets, BandedMatrix<T> mat
       if (!matrix.keys) continue;
       std::uint32_t sum = row;
       if (const std::uint32_t turn = entry % (spares + 1); turn < spares) {
-        matrix.spare_rows[spare_offsets[row] + turn] = row;
+        matrix.spares[spare_offsets[row] + turn] = {static_cast<std::uint16_t>(row),
+                                                    static_cast<std::uint16_t>(turn == 0 ? spares : 0)};
         sum = band.rows + spare_offsets[row] + turn - band.first_spare;
       }
       if (place % kRun == 0) matrix.run_columns[place / kRun] = column & ~kColumnMask;
@@ -125,7 +131,11 @@ __global__ void __launch_bounds__(kLargestBlock) multiply_bands(BandedMatrix<T> 
 
   __syncthreads();
   for (std::uint32_t spare = threadIdx.x; spare < band.spares; spare += blockDim.x) {
-    device::add_shared(sums + matrix.spare_rows[band.first_spare + spare], sums[band.rows + spare]);
+    const auto [row, count] = matrix.spares[band.first_spare + spare];
+    T sum = 0;
+#pragma unroll 8
+    for (unsigned k = 0; k < count; ++k) sum += sums[band.rows + spare + k];
+    if (count > 0) sums[row] += sum;
   }
   __syncthreads();
   for (std::uint32_t row = threadIdx.x; row < band.rows; row += blockDim.x) {

@@ -76,7 +76,7 @@ class Bands : public Layout<T> {
       grid_.shared_bytes = std::max<unsigned>(grid_.shared_bytes, (band.rows + band.spares) * sizeof(T));
     }
     matrix_ = {csr.columns, bands_.emplace(upload(stream, bands)).data(),
-               spare_rows_.emplace(gpu, spare_offsets.back()).data()};
+               spares_.emplace(gpu, spare_offsets.back()).data()};
 
     // A bucket is a cache line at least, and holds a few entries.
     const std::uint64_t columns_for_four = std::uint64_t{4} * csr.columns * bands.size() / (csr.nonzeros + 1);
@@ -119,7 +119,7 @@ class Bands : public Layout<T> {
   const sdk::Stream& stream_;
   sdk::Bytes bytes_;
   std::optional<sdk::DeviceBuffer<Band>> bands_;
-  std::optional<sdk::DeviceBuffer<std::uint32_t>> spare_rows_;
+  std::optional<sdk::DeviceBuffer<Spare>> spares_;
   std::optional<sdk::DeviceBuffer<std::uint32_t>> run_columns_;
   std::optional<sdk::DeviceBuffer<std::uint32_t>> keys_;
   std::optional<sdk::DeviceBuffer<T>> values_;

@@ -2,7 +2,8 @@
 //
 // A slice is one wavefront's work: a few rows of like length, each shared by a power of two of lanes. Its entries are
 // stored in the order in which the lanes read them, so loads are wide and contiguous. All rows move through the
-// vector from left to right together, so the part of it in use is small.
+// vector from left to right together, so the part of it in use is small. A row that would hold up the product is dealt
+// out over several slices of one block, which add up their sums in shared memory.
 #pragma once
 
 #include <cstdint>
@@ -18,8 +19,11 @@ struct alignas(16) Slice {
   std::uint32_t end_pack;
   /// Its rows' place in the order of rows.
   std::uint32_t first_row;
-  std::uint16_t row_count;
-  std::uint16_t lane_bits;
+  std::uint8_t row_count;
+  std::uint8_t lane_bits;
+  /// Which of how many consecutive slices of one row this is.
+  std::uint8_t part = 0;
+  std::uint8_t parts = 1;
 };
 
 template <typename T, typename Index, unsigned kPack>
@@ -37,6 +41,8 @@ struct SlicedMatrix {
 
   std::uint32_t columns;
   std::uint32_t slice_count;
+  /// Then the slices fill whole blocks.
+  bool has_parts;
   const Slice* slices;
   const std::uint32_t* row_order;
   device::Packed<Index, kPack>* indices;
@@ -75,13 +81,13 @@ __global__ void fill_slices(Csr<T> csr, SlicedMatrix<T, Index, kPack> matrix) {
   std::uint32_t end = 0;
   if (device::lane() / lanes < slice.row_count) {
     const std::uint32_t row = matrix.row_order[slice.first_row + device::lane() / lanes];
-    entry = csr.row_offsets[row] + device::lane() % lanes;
+    entry = csr.row_offsets[row] + slice.part * lanes + device::lane() % lanes;
     end = csr.row_offsets[row + 1];
   }
   for (std::uint32_t at = slice.first_pack + device::lane(); at < slice.end_pack; at += device::wavefront_width()) {
     typename Matrix::Pack pack;
 #pragma unroll
-    for (unsigned k = 0; k < kPack; ++k, entry += lanes) {
+    for (unsigned k = 0; k < kPack; ++k, entry += lanes * slice.parts) {
       pack.columns.values[k] = static_cast<Index>(entry < end ? csr.column_indices[entry] : ~0U);
       pack.value(k) = entry < end ? csr.values[entry] : 0;
     }
@@ -112,7 +118,7 @@ __global__ void __launch_bounds__(kLargestBlock)
   const Slice slice = device::load_streaming(matrix.slices + wavefront_in_grid());
   const unsigned lanes = 1U << slice.lane_bits;
   const unsigned position = device::lane() >> slice.lane_bits;
-  const bool writes = (device::lane() & (lanes - 1)) == 0 && position < slice.row_count;
+  const bool writes = (device::lane() & (lanes - 1)) == 0 && position < slice.row_count && slice.part == 0;
   std::uint32_t row = writes ? device::load_streaming(matrix.row_order + slice.first_row + position) : kNoRow;
 
   std::uint32_t at = slice.first_pack + device::lane();
@@ -128,30 +134,14 @@ __global__ void __launch_bounds__(kLargestBlock)
   }
 
   T sum = 0;
-  // In a short product, one long row sets the time. So its later packs are taken several at once.
-  constexpr unsigned kAtOnce = sizeof(T) == 4 ? 5 : 3;
-  std::uint32_t end = slice.end_pack;
 #pragma unroll 1
-  while (kWarms && at + kAtOnce * device::wavefront_width() < end) {
-    end -= kAtOnce * device::wavefront_width();
-    decltype(next) packs[kAtOnce];
-#pragma unroll
-    for (unsigned n = 0; n < kAtOnce; ++n)
-      packs[n] = matrix.fetch(end + n * device::wavefront_width() + device::lane());
-#pragma unroll
-    for (auto& pack : packs) {
-#pragma unroll
-      for (unsigned k = 0; k < kPack; ++k) sum = device::multiply_add(pack.value(k), matrix.factor(pack, k, x), sum);
-    }
-  }
-#pragma unroll 1
-  while (at < end) {
+  while (at < slice.end_pack) {
     auto pack = next;
     T factors[kPack];
 #pragma unroll
     for (unsigned k = 0; k < kPack; ++k) factors[k] = matrix.factor(pack, k, x);
     at += device::wavefront_width();
-    if (at < end) next = matrix.fetch(at);
+    if (at < slice.end_pack) next = matrix.fetch(at);
 #pragma unroll
     for (unsigned k = 0; k < kPack; ++k) sum = device::multiply_add(pack.value(k), factors[k], sum);
   }
@@ -159,6 +149,12 @@ __global__ void __launch_bounds__(kLargestBlock)
 #pragma unroll
   for (const T word : warmed) row |= word == 0 ? 0 : warming.zero;
   for (unsigned distance = lanes / 2; distance > 0; distance /= 2) sum += device::shuffle_down(sum, distance);
+  if (matrix.has_parts) {
+    T* const sums = device::shared_memory<T>() + threadIdx.x / device::wavefront_width();
+    if (device::lane() == 0) *sums = sum;
+    __syncthreads();
+    for (unsigned part = 1; row != kNoRow && part < slice.parts; ++part) sum += sums[part];
+  }
   if (row != kNoRow) y[row] = sum;
 }
 
