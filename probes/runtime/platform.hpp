@@ -11,6 +11,8 @@ namespace gpucanary::runtime {
 
 // Each platform defines these for itself.
 
+/// Loads what it can ahead of the request, without opening the driver.
+void preload();
 /// Hides all other GPUs from this process. Call it before any thread starts, and before any HIP call.
 void confine_to(const protocol::Request& request);
 /// Fills in the rate of the device clock.

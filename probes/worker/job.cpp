@@ -149,8 +149,13 @@ void Job::in_plugin(const std::function<void()>& call) {
   const auto start = last_progress_ = std::chrono::steady_clock::now();
   DaemonLink::enter_probe();
   call();
-  DaemonLink::leave_probe();
   elapsed_ += std::chrono::steady_clock::now() - start;
+  // Only its wrong data outlasts a cancelled round, so that is told before the worker may leave.
+  if (std::ranges::max(verdicts_) == GPUCANARY_WRONG_DATA) {
+    plugin_ = nullptr;
+    send_results();
+  }
+  DaemonLink::leave_probe();
 }
 
 void Job::judge(std::size_t gpu, gpucanary_verdict verdict, const std::string& reason, const std::string& message) {
@@ -174,6 +179,7 @@ void Job::report_progress(double fraction) {
 }
 
 void Job::send_results() {
+  if (std::exchange(sent_, true)) return;
   for (std::size_t gpu = 0; gpu < results_.size(); ++gpu) {
     protocol::Result& result = results_[gpu];
     if (verdicts_[gpu] == GPUCANARY_MEASURED && result.readings.empty()) {

@@ -8,9 +8,11 @@
 #include "common/worker_protocol.hpp"
 #include "probes/sdk/interface.h"
 #include "probes/worker/daemon_link.hpp"
-#include "probes/worker/worker.hpp"
 
 namespace gpucanary::worker {
+
+/// Is shown the memory that a probe is about to verify. See sdk::Probe::verifying().
+using VerifyHook = void (*)(const char* name, void* data, std::size_t bytes, std::uint64_t seed);
 
 /// What all jobs of a worker share.
 struct Session {
@@ -54,6 +56,7 @@ class Job {
   std::vector<gpucanary_verdict> verdicts_;
   std::string carry_;
   Duration elapsed_{};
+  bool sent_ = false;
   std::chrono::steady_clock::time_point last_progress_;
 };
 

@@ -44,6 +44,7 @@ void finish(Job& job, const Session& session) {
 }
 
 [[noreturn]] void run_request(DaemonLink& daemon, VerifyHook hook) {
+  runtime::preload();
   protocol::Request request = daemon.receive_request();
   if (request.gpus.empty()) throw std::invalid_argument("the request names no GPU");
   runtime::confine_to(request);

@@ -56,6 +56,13 @@ def test_a_cancelled_probe_frees_what_it_holds_and_reports_nothing(cancel):
     assert (worker.finish(), worker.status, worker.stderr) == ([], 0, "unwound\n")
 
 
+def test_wrong_data_that_was_found_outlasts_a_cancel():
+    worker = Worker([misbehaving("wrong_then_linger"), job("pcie")])
+    worker.until("progress")
+    worker.process.terminate()
+    assert [result["outcome"] for result in worker.finish()] == ["wrong_data"]
+
+
 def test_binding_to_the_gpus_numa_node_never_widens_the_affinity():
     cpu = min(os.sched_getaffinity(0))
     worker = Worker([misbehaving("linger")], numa_node=0, wrapper=["taskset", "--cpu-list", str(cpu)])

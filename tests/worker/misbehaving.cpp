@@ -34,13 +34,13 @@ void run(const Probe& probe, int /*state*/) {
   const Stream stream(gpu);
   const Witness witness;
   if (act == "nothing") return;
-  if (act == "wrong_then_throw") gpu.wrong_data("here");
+  if (act.starts_with("wrong_then_")) gpu.wrong_data("here");
   if (act == "throw" || act == "wrong_then_throw") throw std::runtime_error("on purpose");
   if (act == "not_a_number") gpu.report("reading", std::nan(""));
   if (act == "unknown_option") probe.number("absent");
   if (act == "overspend") DeviceBuffer<char>(gpu, gpu.memory_budget() + 1);
   if (act == "diverge") launch(diverge, {1, 64}, stream);
-  if (act == "linger") probe.sustain(600, 0, 1, [] {});
+  if (act.ends_with("linger")) probe.sustain(600, 0, 1, [] {});
 
   const DeviceBuffer<std::uint64_t> gave_up(gpu, 1);
   launch(wait_in_vain, {1, 1}, stream, gave_up.data());

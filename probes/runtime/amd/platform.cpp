@@ -9,6 +9,8 @@
 
 namespace gpucanary::runtime {
 
+void preload() {}
+
 void confine_to(const protocol::Request& request) {
   // Blocking or batched launches would leave the host unable to release a kernel that waits for it. Blocking copies
   // would leave gaps on the link, and a mask would keep units from being tested.

@@ -1,10 +1,15 @@
 #include "probes/runtime/platform.hpp"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 
 #include "probes/runtime/selection.hpp"
 
 namespace gpucanary::runtime {
+
+// If it is missing, the runtime's first call says so.
+void preload() { dlopen("libcuda.so.1", RTLD_NOW); }
 
 void confine_to(const protocol::Request& request) {
   // Blocking launches would leave the host unable to release a kernel that waits for it.

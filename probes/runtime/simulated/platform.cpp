@@ -39,6 +39,8 @@ simulated::Device model(const Scenario& scenario, int number, std::uint64_t seed
 
 }  // namespace
 
+void preload() {}
+
 void confine_to(const protocol::Request& request) {
   simulated::Machine& machine = simulated::machine();
   const Scenario scenario = Scenario::load(request.scenario);
