@@ -10,7 +10,8 @@ interval: 5m
 node_interval: 1h
 # A probe or a driver call that makes no progress for this long has hung, and its GPU has failed.
 timeout: 30s
-# A GPU stops being healthy when a probe's last pass is this old. Time under a job does not count.
+# A GPU stops being healthy when a probe's last pass is this old. Time under a job does not count,
+# and a probe with a longer interval gets that and a quarter more.
 max_age: 24h
 
 # skip: never probe a GPU that another process uses.

@@ -42,7 +42,7 @@ class Options {
     return *this;
   }
   Options& config() {
-    text("--config", "FILE", "The config (default /etc/gpucanary/gpucanary.yaml, if it exists)", into_.config);
+    text("--config", "FILE", fmt::format("The config (default {}, if it exists)", service::kUsualConfig), into_.config);
     return *this;
   }
   Options& simulate() {
@@ -128,6 +128,7 @@ void declare_clients(CLI::App& program, Arguments& into) {
   Options(program, into, "release", "End a job's holds, and queue a round").job().gpus(" (default all)").socket();
   Options(program, into, "pause", "Close every GPU handle, so that the driver can be unloaded").socket();
   Options(program, into, "resume", "Discover the GPUs again after a pause").socket();
+  Options(program, into, "reload", "Have the daemon load its config again, and say whether it took it").socket();
   Options clear(program, into, "clear", "Drop a GPU's findings after a repair, or forget a GPU that was removed");
   clear.gpus("").socket()->get_option("--gpu")->required();
   clear->add_flag("--baselines", into.baselines, "Also learn its baselines anew");
@@ -139,7 +140,8 @@ void declare_clients(CLI::App& program, Arguments& into) {
 
 void declare_offline(CLI::App& program, Arguments& into) {
   Options check_config(program, into, "check-config", "Say whether a config file would be accepted");
-  check_config.text("file", "FILE", "The config", into.config)->required();
+  check_config.text("file", "FILE", fmt::format("The config (default {})", service::kUsualConfig), into.config);
+  check_config->preparse_callback([&into](std::size_t) { into.config = service::kUsualConfig; });
   Options reference(program, into, "reference", "Print every metric, probe option or check");
   reference.config()
       .text("topic", "", "What to list", into.topic)

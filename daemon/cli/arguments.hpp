@@ -6,12 +6,10 @@
 #include <variant>
 #include <vector>
 
+#include "common/exit_status.hpp"
 #include "daemon/config/listen_address.hpp"
 
 namespace gpucanary::cli {
-
-inline constexpr int kExitBadInput = 2;
-inline constexpr int kExitNoVerdict = 3;
 
 struct Arguments {
   std::string command;

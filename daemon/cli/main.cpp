@@ -18,22 +18,28 @@ int complain(std::string_view message, int status) {
   return status;
 }
 
+/// A report that a full disk has cut short must not pass for a whole one.
+void print_whole(std::string_view text) {
+  fmt::print("{}", text);
+  if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
+}
+
 int run_daemon(const Arguments& arguments) {
   service::start_daemon_log();
   service::NodeOptions node = node_options(arguments);
   // A rehearsal must not leave its findings among the real ones.
   node.state_dir = arguments.state_dir.empty() && !arguments.scenario ? "/var/lib/gpucanary" : arguments.state_dir;
-  service::serve({node, config_file(arguments), arguments.web_config, arguments.listen, arguments.socket});
+  service::serve({node, arguments.config, arguments.web_config, arguments.listen, arguments.socket});
   return 0;
 }
 
 int read_config(const Arguments& arguments) {
   if (arguments.command == "check-config" && arguments.config.empty()) throw InputError("the file's name is empty");
-  const auto config = config::Config::load(config_file(arguments), service::own_environment());
-  fmt::print("{}", arguments.topic == "metrics"  ? metrics_reference(config)
-                   : arguments.topic == "probes" ? probes_reference(config)
-                   : arguments.topic == "checks" ? checks_reference(config)
-                                                 : printable(arguments.config) + " is valid.\n");
+  const auto config = config::Config::load(service::config_file(arguments.config), service::own_environment());
+  print_whole(arguments.topic == "metrics"  ? metrics_reference(config)
+              : arguments.topic == "probes" ? probes_reference(config)
+              : arguments.topic == "checks" ? checks_reference(config)
+                                            : printable(arguments.config) + " is valid.\n");
   return 0;
 }
 
@@ -54,7 +60,7 @@ Json get_answer(const Arguments& arguments) {
 
 std::string answer_text(const Arguments& arguments, const Json& answer) {
   if (answer.contains("metrics")) return answer["metrics"];
-  if (!answer.contains("status")) return "";
+  if (!answer.contains("status")) return answer.value("said", "");
   const Json& status = answer["status"];
   if (arguments.format == "json") return status.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
   if (arguments.format == "line") return status_line(status);
@@ -73,7 +79,7 @@ int run(const Arguments& arguments) {
   if (arguments.command == "release" && answer["gpus"].empty())
     return complain(fmt::format("job '{}' had no such hold; `gpucanary status` lists the holds", arguments.job),
                     status);
-  fmt::print("{}", answer_text(arguments, answer));
+  print_whole(answer_text(arguments, answer));
   return status;
 }
 
@@ -86,9 +92,9 @@ int main(int count, char** words) {
     const auto parsed = cli::parse_arguments(count, words);
     return std::holds_alternative<int>(parsed) ? std::get<int>(parsed) : cli::run(std::get<cli::Arguments>(parsed));
   } catch (const InputError& error) {
-    return cli::complain(error.what(), cli::kExitBadInput);
+    return cli::complain(error.what(), kExitBadInput);
   } catch (const std::exception& error) {
     // A fault of ours says nothing about a GPU.
-    return cli::complain(error.what(), cli::kExitNoVerdict);
+    return cli::complain(error.what(), kExitNoVerdict);
   }
 }

@@ -16,6 +16,7 @@ constexpr std::size_t kSeriesShown = 3;
 
 /// How far a reading lies on the good side of its threshold, as a share.
 double headroom(const Json& reading) {
+  if (reading["check"].is_null()) return HUGE_VAL;
   const double threshold = reading["threshold"].get<double>();
   const double distance =
       std::abs(std::abs(reading["value"].get<double>()) - threshold) / (threshold == 0 ? 1 : threshold);
@@ -30,7 +31,8 @@ std::vector<std::pair<std::string, std::string>> cells_of(const Json& run) {
                                                                                             : outcome}};
   std::map<std::string, std::vector<Json>> by_check;
   for (const Json& reading : run["readings"]) {
-    if (!reading["check"].is_null()) by_check[text_of(reading, "check")].push_back(reading);
+    const std::string check = text_of(reading, reading["check"].is_null() ? "awaits" : "check");
+    if (!check.empty()) by_check[check].push_back(reading);
   }
   for (auto& [check, readings] : by_check) {
     const bool all_shown = readings.size() <= kSeriesShown;
@@ -38,8 +40,10 @@ std::vector<std::pair<std::string, std::string>> cells_of(const Json& run) {
     for (const Json& reading : readings) {
       std::string name = check;
       for (const auto& label : reading["labels"].items()) name += ' ' + text_of(reading["labels"], label.key().c_str());
-      cells.emplace_back(all_shown ? name : check + " (worst)",
-                         amount_text(reading, "value") + (reading["ok"] == true ? "" : " !"));
+      const char* each = check.ends_with("_rate") && reading["unit"] == "seconds" ? " each" : "";
+      const char* mark = reading["ok"].is_null() ? " ?" : reading["ok"] == true ? "" : " !";
+      cells.emplace_back(all_shown || reading["ok"].is_null() ? name : check + " (worst)",
+                         amount_text(reading, "value") + each + mark);
     }
   }
   return cells;
@@ -72,11 +76,12 @@ std::string side_by_side(const Json& gpus, std::size_t first, std::size_t count)
 
 }  // namespace
 
-std::string run_text(const Json& run) {
-  std::string text = fmt::format("\n  {}{}{}: {} at {}, seed {}{}\n", text_of(run, "probe"),
-                                 run["scope"] == "node" ? ", across GPUs" : "", run["deep"] == true ? ", deep" : "",
-                                 text_of(run, "outcome"), time_text(run["time"]), run["seed"].dump(),
-                                 run["contended"] == true ? ", beside a job" : "");
+std::string run_text(const Json& run, std::size_t most_rows) {
+  const std::string seed = run["outcome"] == "skipped" ? "" : ", seed " + run["seed"].dump();
+  std::string text =
+      fmt::format("\n  {}{}{}: {} at {}{}{}\n", text_of(run, "probe"), run["scope"] == "node" ? ", across GPUs" : "",
+                  run["deep"] == true ? ", deep" : "", text_of(run, "outcome"), time_text(run["time"]), seed,
+                  run["contended"] == true ? ", beside a job" : "");
   const std::string why = text_of(run, text_of(run, "message").empty() ? "reason" : "message");
   if (!why.empty()) text += "    " + why + '\n';
   std::vector<Row> rows;
@@ -85,14 +90,19 @@ std::string run_text(const Json& run) {
     if (reading["check"].is_null()) continue;
     rows.back().back() = fmt::format("{} {} ({})", reading["ok"] == true ? "threshold" : "FAILS",
                                      amount_text(reading, "threshold"), text_of(reading, "yardstick"));
+    if (reading.contains("threshold_for_all"))
+      rows.back().back() += ", or " + amount_text(reading, "threshold_for_all") + " if all are slow";
   }
   text += format_table(rows, "    ");
   if (!run.value("under_load", Json::array()).empty())
     text += "\n    Telemetry under load\n" + telemetry_text(run["under_load"], "      ");
   for (const Json& table : run.value("tables", Json::array())) {
     rows = table["rows"].get<std::vector<Row>>();
+    const std::size_t left_out = rows.size() - std::min(rows.size(), most_rows);
+    rows.resize(rows.size() - left_out);
     rows.insert(rows.begin(), table["columns"].get<Row>());
     text += fmt::format("\n    {}\n{}", text_of(table, "title"), format_table(rows, "      "));
+    if (left_out > 0) text += fmt::format("      and {} more rows, which --format json has\n", left_out);
   }
   return text;
 }
@@ -104,13 +114,16 @@ std::string check_text(const Json& status, bool verbose) {
     text += side_by_side(gpus, first, std::min(kGpusSideBySide, gpus.size() - first));
   }
   std::set<std::string> seeds;
+  bool any_awaits = false;
   for (const Json& gpu : gpus) {
     if (verbose) text += fmt::format("\nGPU {} ({})\n", gpu["index"].dump(), text_of(gpu, "gpu"));
     for (const Json& run : gpu["probes"]) {
       if (verbose) text += run_text(run);
+      any_awaits |= std::ranges::any_of(run["readings"], [](const Json& each) { return each.contains("awaits"); });
       if (run["outcome"] != "skipped") seeds.insert(run["seed"].dump());
     }
   }
+  if (any_awaits) text += "\n? is not judged: that takes a sibling GPU, or the baseline that a daemon learns.\n";
   for (const Json& gpu : gpus) text += findings_text(gpu);
   if (!seeds.empty()) text += fmt::format("\n--seed {} repeats this data.\n", fmt::join(seeds, " or "));
   return text + remarks_text(status);

@@ -10,6 +10,7 @@ namespace {
 
 /// Failures beyond these get one line each.
 constexpr std::size_t kFailuresInFull = 3;
+constexpr std::size_t kRowsOfPass = 8;
 
 std::string section(std::string_view title, const std::string& body) {
   return fmt::format("\n{}\n{}", title, body.empty() ? "  none\n" : body);
@@ -62,12 +63,13 @@ std::string report_text(const Json& status) {
                                  time_text(status["time"]), remarks_text(status));
   for (const Json& gpu : status["gpus"]) {
     std::string runs;
-    for (const Json& run : gpu["probes"]) runs += run_text(run);
+    for (const Json& run : gpu["probes"]) runs += run_text(run, run["outcome"] == "passed" ? kRowsOfPass : SIZE_MAX);
     std::vector<Row> events;
     for (const Json& event : gpu["driver_events"])
       events.push_back({text_of(event, "kind"), text_of(event, "code"), event["count"].dump()});
-    text += fmt::format("\n{}\nHealth: {} {}\n{}", identity_text(gpu), text_of(gpu, "health"), text_of(gpu, "reason"),
-                        findings_text(gpu));
+    text +=
+        fmt::format("\n{}\n{}{}", identity_text(gpu),
+                    format_table({{"Health:", text_of(gpu, "health"), text_of(gpu, "reason")}}), findings_text(gpu));
     text += section("Against its baseline and its siblings", comparisons_text(gpu));
     text += section("Error history", history_text(gpu));
     text += section("Driver events since the daemon started", format_table(events, "  "));

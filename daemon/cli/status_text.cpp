@@ -11,6 +11,17 @@
 namespace gpucanary::cli {
 namespace {
 
+constexpr auto kAdviceOnSkips = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"busy", "A process is on the GPU, which is probed only once that has left. See `when_busy` if it never does."},
+    {"held", "A job holds the GPU. `gpucanary status` names it, and `gpucanary release --job NAME` ends the hold."},
+    {"neighbour_busy", "A job on another GPU shares the link. Check again when that one is idle too."},
+    {"yielded", "A job came during the round. Check again after it."},
+    {"occupancy_unknown", "The driver did not say who is on the GPU. `gpucanary gpus` shows what is missing."},
+    {"exclusive_mode", "In this compute mode a probe could make a job fail, so only `gpucanary check` runs one."},
+    {"partitioned", "These partitions cannot be probed; their telemetry is still judged."},
+    {"low_memory", "The job has left too little memory for a round beside it."},
+});
+
 std::string why_text(const Json& gpu) {
   std::set<std::string> checks;
   for (const Json& finding : gpu["findings"]) checks.insert(text_of(finding, "check"));
@@ -58,7 +69,7 @@ std::string labels_text(const Json& labels) {
 }
 
 std::string verdict_table(const Json& status) {
-  if (status["gpus"].empty()) return "No GPU was found.\n";
+  if (status["gpus"].empty()) return status["problems"].empty() ? "No GPU was found.\n" : "";
   std::vector<Row> rows = {{"GPU", "ADDRESS", "MODEL", "ACTIVITY", "HEALTH", ""}};
   for (const Json& gpu : status["gpus"]) {
     rows.push_back({gpu["index"].dump(), text_of(gpu, "gpu"), text_of(gpu, "model"), text_of(gpu, "activity"),
@@ -91,8 +102,14 @@ std::string remarks_text(const Json& status) {
   std::string text;
   if (status["simulated"] == true) text += "These GPUs are simulated; no hardware was measured.\n";
   if (status["paused"] == true) text += "gpucanary is paused; `gpucanary resume` ends that.\n";
+  for (const auto& [reason, advice] : kAdviceOnSkips) {
+    const auto applies = [ending = fmt::format("skipped: {}", reason)](const Json& gpu) {
+      return text_of(gpu, "reason").ends_with(ending);
+    };
+    if (std::ranges::any_of(status["gpus"], applies)) text += fmt::format("{}: {}\n", reason, advice);
+  }
   for (const Json& problem : status["problems"]) text += printable(problem.get<std::string>(), 4096) + '\n';
-  return text.empty() ? text : '\n' + text;
+  return text.empty() || status["gpus"].empty() ? text : '\n' + text;
 }
 
 std::string status_text(const Json& status) {

@@ -19,7 +19,7 @@ std::string verdict_table(const Json& status);
 std::string findings_text(const Json& gpu);
 std::string remarks_text(const Json& status);
 /// One run in full.
-std::string run_text(const Json& run);
+std::string run_text(const Json& run, std::size_t most_rows = SIZE_MAX);
 std::string identity_text(const Json& gpu);
 std::string telemetry_text(const Json& readings, std::string_view indent);
 /// "direction=h2d, edge=start"

@@ -16,6 +16,12 @@ Thresholds Expectations::thresholds(const CheckRule& rule) const {
   return thresholds;
 }
 
+bool Override::matches(const telemetry::Identity& identity) const {
+  return applies_to == For::kAll || std::ranges::any_of(names, [&](const std::string& name) {
+           return applies_to == For::kGpu ? names_gpu(name, identity) : names_model(name, identity);
+         });
+}
+
 Override read_check_changes(const Setting& section, const CheckRules& rules) {
   section.allow_only(names_in(rules), "check");
   Override changes;
@@ -52,10 +58,7 @@ Override read_override(const Setting& item, Override::For applies_to, const Chec
 Expectations expectations_of(const telemetry::Identity& identity, std::span<const Override> overrides) {
   Expectations expectations;
   for (const Override& entry : overrides) {
-    const auto names_it = [&](const std::string& name) {
-      return entry.applies_to == Override::For::kGpu ? names_gpu(name, identity) : names_model(name, identity);
-    };
-    if (entry.applies_to != Override::For::kAll && std::ranges::none_of(entry.names, names_it)) continue;
+    if (!entry.matches(identity)) continue;
     for (const auto& [fact, value] : entry.expectations.facts) {
       // A partition gets only a part of its model's memory bandwidth.
       const bool of_whole = entry.applies_to == Override::For::kModel && fact == "memory_bandwidth";

@@ -24,6 +24,8 @@ struct Override {
   For applies_to = For::kAll;
   std::vector<std::string> names;
   Expectations expectations;
+
+  bool matches(const telemetry::Identity& identity) const;
 };
 
 using CheckRules = std::map<std::string, CheckRule>;

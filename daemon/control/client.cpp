@@ -31,11 +31,14 @@ Client::Client(std::filesystem::path socket, Duration patience) : socket_(std::m
   const int error = errno;
   close(descriptor_);
   if (error == ENOENT || error == ECONNREFUSED) {
-    throw NoDaemon(
-        fmt::format("no daemon listens on {}; start one, or name its socket with --socket", socket_.string()));
+    const char* advice = socket_ == kUsualSocket
+                             ? "start it with `systemctl start gpucanary`, or name its socket with --socket"
+                             : "start it, or correct --socket";
+    throw NoDaemon(fmt::format("no daemon listens on {}; {}", socket_.string(), advice));
   }
-  throw Unreachable(fmt::format("cannot reach the daemon on {}: {}{}", socket_.string(), std::strerror(error),
-                                error == EACCES ? "; run as root, or join the daemon's group" : ""));
+  throw Unreachable(fmt::format(
+      "cannot reach the daemon on {}: {}{}", socket_.string(), std::strerror(error),
+      error == EACCES ? "; run as root, or join the daemon's group, which is gpucanary unless you changed it" : ""));
 }
 
 Client::~Client() { close(descriptor_); }

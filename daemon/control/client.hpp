@@ -28,8 +28,8 @@ sockaddr_un socket_address(const std::filesystem::path& path);
 /// One request to the daemon. It blocks, and throws Unreachable.
 class Client {
  public:
-  /// `patience` bounds each silence of the daemon.
-  Client(std::filesystem::path socket, Duration patience);
+  /// `patience` bounds each silence of the daemon, which by then has answered or said that it is still at work.
+  explicit Client(std::filesystem::path socket, Duration patience = std::chrono::seconds(15));
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();

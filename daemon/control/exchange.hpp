@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "common/exit_status.hpp"
 #include "common/json.hpp"
 
 namespace gpucanary::control {

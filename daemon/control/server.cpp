@@ -41,7 +41,7 @@ class Connection {
     try {
       request = from_line(line);
     } catch (const std::exception& error) {
-      return answer(refusal(fmt::format("the request is not JSON: {}", error.what()), 2));
+      return answer(refusal(fmt::format("the request is not JSON: {}", error.what()), kExitBadInput));
     }
     handler_(request, exchange_);
   }
@@ -52,7 +52,7 @@ class Connection {
     } else if (end == LineStream::End::kClosed) {
       close_after({});
     } else {
-      answer(refusal("a request is one line of at most 64 KiB, with its newline", 2));
+      answer(refusal("a request is one line of at most 64 KiB, with its newline", kExitBadInput));
     }
   }
 

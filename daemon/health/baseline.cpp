@@ -1,9 +1,16 @@
 #include "daemon/health/baseline.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace gpucanary::health {
 namespace {
+
+constexpr std::size_t kMostRecent = 128;
+/// Recent readings are saved, and dropped, this many at a time.
+constexpr std::size_t kRecentStep = 8;
+
+std::string recent_name(const protocol::Reading& reading) { return series_name(reading) + " (recent)"; }
 
 std::string samples_name(const protocol::Reading& reading, bool loose) {
   return series_name(reading) + (loose ? " (loose)" : "");
@@ -23,20 +30,39 @@ double upper_median(std::vector<double> values) {
   return *middle;
 }
 
+const std::vector<double>& Baselines::samples_of(const std::string& probe, const std::string& conditions,
+                                                 const std::string& name) const {
+  static const std::vector<double> none;
+  for (const Learned& each : learned) {
+    if (each.probe == probe && each.conditions == conditions && each.samples.contains(name))
+      return each.samples.at(name);
+  }
+  return none;
+}
+
 std::optional<double> Baselines::value(const std::string& probe, const std::string& conditions,
                                        const protocol::Reading& reading) const {
-  for (const Learned& each : learned) {
-    if (each.probe != probe || each.conditions != conditions) continue;
-    for (const bool loose : {reading.loose, !reading.loose}) {
-      const auto samples = each.samples.find(samples_name(reading, loose));
-      if (samples != each.samples.end() && samples->second.size() >= kSamples) return upper_median(samples->second);
-    }
+  for (const bool loose : {reading.loose, !reading.loose}) {
+    const auto& samples = samples_of(probe, conditions, samples_name(reading, loose));
+    if (samples.size() >= kSamples) return upper_median(samples);
   }
   return std::nullopt;
 }
 
+double Baselines::wander(const std::string& probe, const std::string& conditions, const protocol::Reading& reading,
+                         config::CheckRule::Worse worse) const {
+  const auto& recent = samples_of(probe, conditions, recent_name(reading));
+  if (recent.size() < 2 || upper_median(recent) == 0) return 0;
+  const double better = worse == config::CheckRule::Worse::kLower ? 1 : -1;
+  // A step has twice the variance of a reading, and half of all steps count.
+  double squares = 0;
+  for (std::size_t i = 1; i < recent.size(); ++i)
+    squares += std::pow(std::max(0.0, better * (recent[i] - recent[i - 1])), 2);
+  return std::sqrt(squares / static_cast<double>(recent.size() - 1)) / std::abs(upper_median(recent));
+}
+
 bool Baselines::learn(const std::string& probe, const std::string& conditions,
-                      const std::vector<protocol::Reading>& readings) {
+                      const std::vector<protocol::Reading>& readings, const std::vector<protocol::Reading>& followed) {
   if (readings.empty()) return false;
   const auto of_probe = [&](const Learned& each) { return each.probe == probe; };
   const auto known = std::ranges::find_if(
@@ -51,14 +77,22 @@ bool Baselines::learn(const std::string& probe, const std::string& conditions,
   }
   bool changed = false;
   auto& all_samples = learned.back().samples;
+  // A plugin could make up new labels for ever.
+  const auto has_room = [&](const std::string& name) {
+    return all_samples.size() < 1024 || all_samples.contains(name);
+  };
   for (const protocol::Reading& reading : readings) {
-    const std::string series = samples_name(reading, reading.loose);
-    // A plugin could make up new labels for ever.
-    if (all_samples.size() >= 1024 && !all_samples.contains(series)) continue;
-    auto& samples = all_samples[series];
-    if (samples.size() >= kSamples) continue;
-    samples.push_back(reading.value);
+    const std::string name = samples_name(reading, reading.loose);
+    if (!has_room(name) || all_samples[name].size() >= kSamples) continue;
+    all_samples[name].push_back(reading.value);
     changed = true;
+  }
+  for (const protocol::Reading& reading : followed) {
+    if (!has_room(recent_name(reading))) continue;
+    auto& recent = all_samples[recent_name(reading)];
+    if (recent.size() >= kMostRecent) recent.erase(recent.begin(), recent.begin() + kRecentStep);
+    recent.push_back(reading.value);
+    changed |= recent.size() % kRecentStep == 0;
   }
   return changed;
 }

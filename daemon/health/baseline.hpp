@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/worker_protocol.hpp"
+#include "daemon/config/check_rule.hpp"
 
 namespace gpucanary::health {
 
@@ -32,8 +33,17 @@ struct Baselines {
   /// does not lower the baseline for good; either kind stands in for the other until that has its own.
   std::optional<double> value(const std::string& probe, const std::string& conditions,
                               const protocol::Reading& reading) const;
-  /// A series that has all its samples is frozen. Says whether anything changed.
-  bool learn(const std::string& probe, const std::string& conditions, const std::vector<protocol::Reading>& readings);
+  /// How far the series has lately moved between good rounds, as a standard deviation over its median. Only steps
+  /// back to the better count, so that neither decay nor a fault adds to it.
+  double wander(const std::string& probe, const std::string& conditions, const protocol::Reading& reading,
+                config::CheckRule::Worse worse) const;
+  /// A series that has all its samples is frozen. The wander of `followed` is kept. Says whether to save.
+  bool learn(const std::string& probe, const std::string& conditions, const std::vector<protocol::Reading>& readings,
+             const std::vector<protocol::Reading>& followed);
+
+ private:
+  const std::vector<double>& samples_of(const std::string& probe, const std::string& conditions,
+                                        const std::string& name) const;
 };
 
 /// Of an even number of values, the higher of the middle two.

@@ -23,13 +23,15 @@ constexpr auto kIdentityFields = std::to_array<std::pair<const char*, std::strin
 });
 
 Json judged_reading_json(const JudgedReading& judged) {
-  const auto& [reading, judgement] = judged;
+  const auto& [reading, judgement, awaits] = judged;
   Json out = {{"metric", reading.metric}, {"labels", reading.labels}, {"value", reading.value}};
   out["unit"] = unit_of_metric(reading.metric);
   out["check"] = judgement ? Json(judgement->check) : Json();
   out["yardstick"] = judgement ? Json(judgement->yardstick) : Json();
   out["expected"] = judgement ? Json(judgement->expected) : Json();
   out["threshold"] = judgement ? Json(judgement->threshold) : Json();
+  if (judgement && judgement->threshold_for_all) out["threshold_for_all"] = *judgement->threshold_for_all;
+  if (!judgement && !awaits.empty()) out["awaits"] = awaits;
   out["ok"] = judgement ? Json(judgement->ok) : Json();
   return out;
 }

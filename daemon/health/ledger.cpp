@@ -20,6 +20,10 @@ bool GpuRecord::under_suspicion() const {
   return std::ranges::any_of(streaks, [&](const auto& streak) { return finding(streak.first) == nullptr; });
 }
 
+void GpuRecord::void_passes() {
+  for (auto& [key, probe] : probes) probe.pass_age.reset();
+}
+
 Ledger::Ledger(const Clock& clock, const telemetry::Inventory& inventory, Journal& journal, config::ConfigPtr config,
                const std::vector<StoredGpu>& stored)
     : clock_(clock), inventory_(inventory), journal_(journal) {
@@ -56,12 +60,17 @@ void Ledger::clear(const GpuId& gpu, bool with_baselines) {
       !inventory_.gpus.contains(gpu) && (inventory_.discovered || record.finding("gpu_lost") != nullptr);
   resolve(record, [](const Finding&) { return true; });
   if (is_gone) return drop(gpu);
-  for (auto& [key, probe] : record.probes) probe.pass_age.reset();
+  record.void_passes();
   record.streaks.clear();
   record.marks.recent_replays.clear();
   if (with_baselines) record.baselines = {};
   review_presence(record);
   journal_.save(record);
+  ++revision_;
+}
+
+void Ledger::void_passes() {
+  for (auto& [gpu, record] : records_) record.void_passes();
   ++revision_;
 }
 

@@ -25,6 +25,8 @@ class Ledger {
   void configure(config::ConfigPtr config);
   /// An operator's word that the GPU was repaired or removed. It must pass again to be healthy.
   void clear(const GpuId& gpu, bool with_baselines);
+  /// Every GPU must pass again to be healthy.
+  void void_passes();
 
   // Telemetry
   /// Call it when the inventory changes, and now and then while a GPU hangs.
@@ -54,6 +56,7 @@ class Ledger {
                             const protocol::Reading& reading, const std::string& conditions) const;
   std::vector<Assessment> assess(GpuRecord& record, const Attempt& attempt, Run& run) const;
   bool judge_speed(GpuRecord& record, const Attempt& attempt, Run& run, Strikes& strikes);
+  void learn(GpuRecord& record, const Attempt& attempt);
 
   void adopt(const telemetry::Identity& identity, const std::map<GpuId, StoredGpu>& before);
   void review_presence(GpuRecord& record);

@@ -71,6 +71,7 @@ void Ledger::adopt(const Identity& identity, const std::map<GpuId, StoredGpu>& b
   if (identity.uuid.empty()) record.identity.uuid = known.uuid;
   if (identity.serial.empty()) record.identity.serial = known.serial;
   if (record.identity == known) return;
+  if (!identity.driver.empty() && identity.driver != known.driver) record.void_passes();
 
   // A card takes its lasting faults along. Its baselines belong to the slot, and stay behind.
   for (const auto& [gpu, earlier] : before) {
@@ -98,7 +99,7 @@ void Ledger::review_presence(GpuRecord& record) {
   if (presence != Presence::kHung) record.hung_since.reset();
   if (presence == Presence::kLost) {
     raise(record, daemon_check("gpu_lost").finding({.detail = seen->second.problem}));
-    for (auto& [key, probe] : record.probes) probe.pass_age.reset();
+    record.void_passes();
   } else if (presence == Presence::kHung) {
     if (!record.hung_since) record.hung_since = clock_.now();
     if (clock_.now() - *record.hung_since >= config_->timeout) {

@@ -4,9 +4,11 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "daemon/health/ledger.hpp"
 #include "daemon/health/link.hpp"
+#include "daemon/health/verdict.hpp"
 
 namespace gpucanary::health {
 namespace {
@@ -107,6 +109,7 @@ References Ledger::references_for(const GpuRecord& record, const Attempt& attemp
   if (const auto known = facts(gpu); known.contains(rule.fact)) references.hardware = known.at(rule.fact);
   const ProbeKey key = attempt.key();
   if (!key.deep) references.baseline = record.baselines.value(key.probe, conditions, reading);
+  references.wander = record.baselines.wander(key.probe, conditions, reading, rule.worse);
 
   const auto link = Link::allowed(readings_of(physical_gpu(gpu)));
   for (const auto& [id, other] : records_) {
@@ -133,15 +136,17 @@ std::vector<Ledger::Assessment> Ledger::assess(GpuRecord& record, const Attempt&
       covered.push_back(&each);
       series.emplace_back(each.reading, references_for(record, attempt, rule, each.reading, conditions));
     }
-    const auto judgements = judge_together(series, rule, record.expectations.thresholds(rule));
+    const config::Thresholds thresholds = record.expectations.thresholds(rule);
+    const auto judgements = judge_together(series, rule, thresholds);
     bool all_clear = true;
     bool saw_standing = false;
     for (std::size_t i = 0; i < covered.size(); ++i) {
-      auto& [reading, shown] = *covered[i];
+      auto& [reading, shown, awaits] = *covered[i];
       const auto& judgement = judgements[i];
       // A node probe visits the links in turn, and one link cannot clear another's finding.
       saw_standing |=
           standing != nullptr && (attempt.scope == protocol::Scope::kGpu || standing->labels == reading.labels);
+      if (!judgement && thresholds.enabled) awaits = rule.name;
       if (!judgement) continue;
       if (!shown || shown->ok) shown = judgement;
       all_clear &= judgement->clears;
@@ -186,6 +191,21 @@ bool Ledger::judge_speed(GpuRecord& record, const Attempt& attempt, Run& run, St
   return good && run.outcome == Outcome::kPassed;
 }
 
+void Ledger::learn(GpuRecord& record, const Attempt& attempt) {
+  // Without telemetry the power and clock limits are unknown, and so is the baseline that it would belong to.
+  if (readings_of(physical_gpu(attempt.result.gpu)).empty()) return;
+  std::vector<protocol::Reading> judged;
+  std::vector<protocol::Reading> host_bound;
+  for (const auto& reading : attempt.result.readings) {
+    auto rules = attempt.probe->plugin->checks |
+                 std::views::filter([&](const auto& rule) { return rule.covers(reading.metric, reading.labels); });
+    const auto has_alone = [&](const auto& rule) { return record.expectations.thresholds(rule).alone.has_value(); };
+    if (!rules.empty()) judged.push_back(reading);
+    if (std::ranges::any_of(rules, has_alone)) host_bound.push_back(reading);
+  }
+  if (record.baselines.learn(attempt.probe->name, conditions_of(attempt), judged, host_bound)) journal_.save(record);
+}
+
 Run Ledger::judge(const Attempt& attempt, Strikes& strikes) {
   const protocol::Result& result = attempt.result;
   Run run{attempt.key(),
@@ -215,16 +235,7 @@ Run Ledger::judge(const Attempt& attempt, Strikes& strikes) {
   }
   if (config_->has_retired(*attempt.probe)) return run;
 
-  // Without telemetry the power and clock limits are unknown, and so is the baseline that it would belong to.
-  if (can_judge_speed(attempt) && judge_speed(record, attempt, run, strikes) && !run.key.deep &&
-      !readings_of(result.gpu).empty()) {
-    std::vector<protocol::Reading> judged;
-    for (const auto& reading : result.readings) {
-      const auto covers = [&](const config::CheckRule& rule) { return rule.covers(reading.metric, reading.labels); };
-      if (std::ranges::any_of(attempt.probe->plugin->checks, covers)) judged.push_back(reading);
-    }
-    if (record.baselines.learn(run.key.probe, conditions_of(attempt), judged)) journal_.save(record);
-  }
+  if (can_judge_speed(attempt) && judge_speed(record, attempt, run, strikes) && !run.key.deep) learn(record, attempt);
 
   ProbeRecord& probe = record.probes[run.key];
   ++probe.runs;
@@ -263,7 +274,8 @@ void Ledger::age_passes(Duration elapsed, const std::function<bool(const GpuId&,
     for (auto& [key, probe] : record.probes) {
       const auto configured = config_->probe(key.probe);
       if (!probe.pass_age || !configured || !could_run(gpu, *configured)) continue;
-      if (*probe.pass_age <= config_->max_age && *probe.pass_age + elapsed > config_->max_age) ++revision_;
+      const Duration life = life_of_pass(*config_, *configured);
+      if (*probe.pass_age <= life && *probe.pass_age + elapsed > life) ++revision_;
       *probe.pass_age += elapsed;
     }
   }

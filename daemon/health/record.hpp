@@ -36,6 +36,8 @@ struct Attempt {
 struct JudgedReading {
   protocol::Reading reading;
   std::optional<Judgement> judgement;
+  /// A check that has no yardstick for it yet.
+  std::string awaits;
 };
 
 /// An attempt, once it has been judged; or a skip.
@@ -95,6 +97,7 @@ struct GpuRecord : StoredGpu {
   const Finding* finding(const std::string& check, const ProbeKey& source = {}) const;
   /// A telemetry check has seen something bad, and has not confirmed it yet.
   bool under_suspicion() const;
+  void void_passes();
 };
 
 using Records = std::map<GpuId, GpuRecord>;

@@ -36,8 +36,11 @@ std::optional<Evidence> replay_rate(const Observation& seen, Limit limit) {
   const auto total = value_of(seen.readings, "pcie_replays_total");
   if (!total || !limit) return std::nullopt;
   auto& recent = seen.marks.recent_replays;
+  const Duration since = seen.now - std::exchange(seen.marks.replays_read_at, seen.now);
   if (const auto before = std::exchange(seen.marks.replays, total); before && *total > *before) {
-    recent.emplace_back(seen.now, *total - *before);
+    // Of what came during a long gap, such as a pause, the window gets only its share.
+    recent.emplace_back(seen.now,
+                        (*total - *before) * to_seconds(kWindow) / to_seconds(std::max<Duration>(since, kWindow)));
   }
   while (!recent.empty() && seen.now - recent.front().first > kWindow) recent.pop_front();
   double rate = 0;
@@ -47,15 +50,18 @@ std::optional<Evidence> replay_rate(const Observation& seen, Limit limit) {
 
 std::optional<Evidence> new_uncorrectable_errors(const Observation& seen, Limit) {
   std::optional<Evidence> evidence;
+  // With MIG, the driver may give only the count over the card's life.
+  const bool has_recent = std::ranges::count(seen.readings, "ecc_errors_total", &telemetry::Reading::signal) > 0;
   for (const auto& reading : seen.readings) {
-    if (reading.signal != "ecc_errors_total" ||
+    const bool is_lifetime = reading.signal == "ecc_lifetime_errors_total";
+    if ((!is_lifetime && reading.signal != "ecc_errors_total") ||
         !std::ranges::includes(reading.labels, Labels{{"kind", "uncorrectable"}})) {
       continue;
     }
     const auto block = reading.labels.contains("block") ? reading.labels.at("block") : "";
-    double& mark = seen.marks.uncorrectable.emplace(block, reading.value).first->second;
+    double& mark = seen.marks.uncorrectable.emplace(reading.signal + block, reading.value).first->second;
     const double added = reading.value - std::exchange(mark, reading.value);
-    if (added > 0) evidence = Evidence{true, added, 0, block};
+    if (added > 0 && !(is_lifetime && has_recent)) evidence = Evidence{true, added, 0, block};
   }
   return evidence;
 }
@@ -132,7 +138,8 @@ const std::vector<DaemonCheck> kDaemonChecks = {
     {.rule = {.name = "pcie_link",
               .unit = "bytes_per_second",
               .summary = "The PCIe link runs below its maximum under load",
-              .next_step = "Power-cycle the node. If the link stays down, reseat the card and its riser or cable."},
+              .next_step = "Power-cycle the node, and run `gpucanary check`. If the link is still narrow or slow, "
+                           "reseat the card and its riser or cable."},
      .examine = link_below_maximum},
     {.rule = {.name = "pcie_replays",
               .unit = "per_second",

@@ -13,6 +13,7 @@ namespace gpucanary::health {
 struct CounterMarks {
   std::map<std::string, double> uncorrectable;
   std::optional<double> replays;
+  Instant replays_read_at;
   std::deque<std::pair<Instant, double>> recent_replays;
 };
 

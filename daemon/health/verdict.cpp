@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/exit_status.hpp"
 #include "common/quantity.hpp"
 
 namespace gpucanary::health {
@@ -24,6 +25,11 @@ std::optional<Verdict> verdict_without_probes(const GpuRecord& record, const tel
   return std::nullopt;
 }
 
+Verdict healthy_unless_suspected(const GpuRecord& record) {
+  if (!record.under_suspicion()) return {Health::kHealthy};
+  return {.reason = "its telemetry looks wrong, and further sweeps have not confirmed it"};
+}
+
 Verdict no_pass(const Run& run) {
   const std::string& probe = run.key.probe;
   if (run.outcome == Outcome::kSkipped) return {.reason = fmt::format("{} was skipped: {}", probe, run.reason)};
@@ -33,6 +39,11 @@ Verdict no_pass(const Run& run) {
 
 }  // namespace
 
+Duration life_of_pass(const config::Config& config, const config::Probe& probe) {
+  // A probe that is meant to run seldom, with its jitter, must not leave a gap.
+  return std::max(config.max_age, config.interval_of(probe, protocol::Scope::kGpu) * 5 / 4);
+}
+
 Verdict standing_verdict(const GpuRecord& record, const telemetry::Gpu* seen, const config::Config& config,
                          bool passive) {
   if (auto verdict = verdict_without_probes(record, seen)) return *std::move(verdict);
@@ -41,10 +52,11 @@ Verdict standing_verdict(const GpuRecord& record, const telemetry::Gpu* seen, co
     const auto known = record.probes.find({probe->name});
     if (known == record.probes.end() || !known->second.last) return {.reason = probe->name + " has not run yet"};
     const ProbeRecord& ran = known->second;
-    if (ran.pass_age && *ran.pass_age <= config.max_age) continue;
+    const Duration life = life_of_pass(config, *probe);
+    if (ran.pass_age && *ran.pass_age <= life) continue;
     if (!ran.last->is_pass()) return no_pass(*ran.last);
     if (!ran.pass_age) return {.reason = probe->name + " must pass again"};
-    return {.reason = fmt::format("{} has not passed within {}", probe->name, format_duration(config.max_age))};
+    return {.reason = fmt::format("{} has not passed within {}", probe->name, format_duration(life))};
   }
   if (record.awaits_node_round) return {.reason = "its first round is under way"};
   return {Health::kHealthy};
@@ -59,28 +71,27 @@ Verdict verdict_of_runs(const GpuRecord& record, const telemetry::Gpu* seen, std
     if (!run.is_pass() && !(lacked_peers && any_passed)) return no_pass(run);
   }
   if (!any_passed) return {.reason = "none of the probes applies to it"};
-  if (record.under_suspicion())
-    return {.reason = "its telemetry looks wrong, and further sweeps have not confirmed it"};
-  return {Health::kHealthy};
+  return healthy_unless_suspected(record);
 }
 
-void share_verdicts_within_cards(std::map<GpuId, Verdict>& verdicts, const Records& records) {
+Verdict verdict_of_divided_card(const GpuRecord& record, const telemetry::Gpu* seen, bool in_check) {
+  if (auto verdict = verdict_without_probes(record, seen)) return *std::move(verdict);
+  return in_check ? healthy_unless_suspected(record) : Verdict{Health::kHealthy};
+}
+
+void share_verdicts_within_cards(std::map<GpuId, Verdict>& verdicts) {
   const auto rank = [](const Verdict& verdict) {
     constexpr std::array kBestFirst = {Health::kHealthy, Health::kUnknown, Health::kDegraded, Health::kFailed};
     return std::ranges::find(kBestFirst, verdict.health) - kBestFirst.begin();
   };
-  std::map<GpuId, Verdict> cards;
-  for (auto& [gpu, verdict] : verdicts) {
-    const auto card = records.find(physical_gpu(gpu));
-    if (card == records.end() || card->first == gpu) continue;
-    if (const auto whole = verdict_of_findings(card->second); whole && rank(*whole) > rank(verdict)) {
-      verdict = {whole->health, "see its card, " + card->first};
-    }
-    Verdict& worst = cards.try_emplace(card->first, Verdict{Health::kHealthy}).first->second;
-    if (rank(verdict) > rank(worst)) worst = {verdict.health, "see its partition " + gpu};
-  }
-  for (const auto& [card, worst] : cards) {
-    if (verdicts.contains(card)) verdicts[card] = worst;
+  const std::map<GpuId, Verdict> own = verdicts;
+  const auto pass_on = [&](const GpuId& from, const GpuId& to, const char* what) {
+    if (rank(own.at(from)) > rank(verdicts.at(to))) verdicts[to] = {own.at(from).health, what + from};
+  };
+  for (const auto& [gpu, verdict] : own) {
+    if (!own.contains(physical_gpu(gpu))) continue;
+    pass_on(physical_gpu(gpu), gpu, "see its card, ");
+    pass_on(gpu, physical_gpu(gpu), "see its partition ");
   }
 }
 
@@ -97,8 +108,8 @@ bool fit_for_node_round(const GpuRecord& record) {
 
 int exit_code(std::span<const Health> states) {
   const auto any = [&](Health health) { return std::ranges::count(states, health) > 0; };
-  if (any(Health::kDegraded) || any(Health::kFailed)) return 1;
-  return states.empty() || any(Health::kUnknown) ? 3 : 0;
+  if (any(Health::kDegraded) || any(Health::kFailed)) return kExitFault;
+  return states.empty() || any(Health::kUnknown) ? kExitNoVerdict : 0;
 }
 
 }  // namespace gpucanary::health

@@ -12,6 +12,9 @@ struct Verdict {
   std::string reason;
 };
 
+/// For how long a pass counts, of the time in which the probe could have run.
+Duration life_of_pass(const config::Config& config, const config::Probe& probe);
+
 /// The daemon's view. `seen` is null if telemetry does not know the GPU.
 Verdict standing_verdict(const GpuRecord& record, const telemetry::Gpu* seen, const config::Config& config,
                          bool passive);
@@ -19,9 +22,11 @@ Verdict standing_verdict(const GpuRecord& record, const telemetry::Gpu* seen, co
 /// A check's view: only its own runs can make the GPU healthy, but any finding that stands still counts.
 Verdict verdict_of_runs(const GpuRecord& record, const telemetry::Gpu* seen, std::span<const Run> runs);
 
-/// Probes run on a card's partitions, and its telemetry is read on the whole. So a partition is no better than its
-/// card, and the card is as good as its worst partition.
-void share_verdicts_within_cards(std::map<GpuId, Verdict>& verdicts, const Records& records);
+/// Probes run on a card's partitions, so only its telemetry speaks of the card itself.
+Verdict verdict_of_divided_card(const GpuRecord& record, const telemetry::Gpu* seen, bool in_check);
+
+/// A partition is no better than its card, and a card no better than its worst partition.
+void share_verdicts_within_cards(std::map<GpuId, Verdict>& verdicts);
 
 /// A GPU with a fault of its own would make its peers look bad.
 bool fit_for_node_round(const GpuRecord& record);

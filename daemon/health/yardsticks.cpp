@@ -13,6 +13,8 @@ using Worse = config::CheckRule::Worse;
 constexpr double kLooseTolerance = 0.5;
 constexpr double kRelativeHysteresis = 0.02;
 constexpr double kLimitHysteresis = 0.1;
+/// Keeps a threshold six standard deviations from readings whose mean lies a little below their baseline.
+constexpr double kWandersTolerated = 8;
 
 struct Yardstick {
   const char* name;
@@ -20,6 +22,13 @@ struct Yardstick {
   double threshold;
   double hysteresis;
 };
+
+config::Thresholds tolerating(config::Thresholds thresholds, double loss) {
+  for (auto* tolerance : {&thresholds.siblings, &thresholds.baseline}) {
+    if (*tolerance) *tolerance = std::max(**tolerance, loss);
+  }
+  return thresholds;
+}
 
 }  // namespace
 
@@ -69,20 +78,25 @@ std::vector<std::optional<Judgement>> judge_together(
     for (const auto& [reading, references] : series) judgements.push_back(judge_reading(reading, rule, by, references));
     return judgements;
   };
-  auto strict = judge_all(thresholds);
+  if (!thresholds.alone) return judge_all(thresholds);
+
+  // Where even the steadiest series comes and goes, the host can slow them all.
+  double wander = HUGE_VAL;
+  for (const auto& [reading, references] : series) wander = std::min(wander, references.wander);
+  auto strict = judge_all(tolerating(thresholds, std::min(kWandersTolerated * wander, *thresholds.alone)));
   // A fault of the GPU slows every series. One series that dips by itself mostly shows a busy host.
   const bool none_clears = std::ranges::none_of(strict, [](const auto& each) { return each && each->clears; });
-  if (!thresholds.alone || std::ranges::none_of(strict, [](const auto& each) { return each && each->ok; }))
-    return strict;
+  if (std::ranges::none_of(strict, [](const auto& each) { return each && each->ok; })) return strict;
 
-  config::Thresholds lenient = thresholds;
+  config::Thresholds lenient = tolerating(thresholds, *thresholds.alone);
   if (lenient.hardware) *lenient.hardware *= 1 - *thresholds.alone;
-  for (auto* tolerance : {&lenient.siblings, &lenient.baseline}) {
-    if (*tolerance) *tolerance = std::max(**tolerance, *thresholds.alone);
-  }
   auto judgements = judge_all(lenient);
-  for (auto& judgement : judgements) {
-    if (judgement && none_clears) judgement->clears = false;
+  for (std::size_t i = 0; i < judgements.size(); ++i) {
+    auto& judgement = judgements[i];
+    const auto& for_all = strict[i];
+    if (!judgement || !for_all) continue;
+    judgement->clears &= !none_clears;
+    if (for_all->threshold != judgement->threshold) judgement->threshold_for_all = for_all->threshold;
   }
   return judgements;
 }

@@ -13,6 +13,8 @@ struct References {
   std::optional<double> hardware;
   std::vector<double> siblings;
   std::optional<double> baseline;
+  /// See Baselines::wander().
+  double wander = 0;
 };
 
 /// A reading against the first yardstick that it fails, or else against the strictest.
@@ -24,6 +26,8 @@ struct Judgement {
   bool ok = true;
   /// Far enough on the good side of every threshold to end a finding.
   bool clears = true;
+  /// The tighter threshold that counts when every series of the check is past its own.
+  std::optional<double> threshold_for_all;
 };
 
 /// Nothing if no yardstick applies.

@@ -124,7 +124,7 @@ void add_probes(Families& families, const GpuView& view, const Labels& gpu, cons
     const Labels probe = joined(gpu, {{"probe", run->key.probe}});
     families.set("probe_duration_seconds", probe, run->seconds);
     families.set("probe_contended", probe, flag(run->contended));
-    for (const auto& [reading, judgement] : run->readings)
+    for (const auto& [reading, judgement, awaits] : run->readings)
       families.set(reading.metric, joined(probe, reading.labels), reading.value);
   }
 }

@@ -15,7 +15,7 @@ constexpr std::size_t kSiblingsShown = 15;
 Json compare_with_others(const GpuView& view, const health::Records& all) {
   Json comparisons = Json::array();
   for (const health::Run* run : view.runs) {
-    for (const auto& [reading, judgement] : run->readings) {
+    for (const auto& [reading, judgement, awaits] : run->readings) {
       if (!judgement) continue;
       const std::string series = health::series_name(reading);
       Json siblings = Json::object();

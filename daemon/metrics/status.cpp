@@ -1,9 +1,22 @@
 #include "daemon/metrics/status.hpp"
 
+#include <fmt/format.h>
+
+#include <boost/algorithm/string/replace.hpp>
+
 #include "daemon/health/json.hpp"
 
 namespace gpucanary::metrics {
 namespace {
+
+/// Pasted without its GPU, a deep check would take the memory of all of them.
+health::Finding with_gpu_in_commands(health::Finding finding, const GpuId& gpu) {
+  for (const char* command : {"check", "check --deep", "clear", "report"}) {
+    boost::replace_all(finding.next_step, fmt::format("`gpucanary {}`", command),
+                       fmt::format("`gpucanary {} --gpu {}`", command, gpu));
+  }
+  return finding;
+}
 
 Json gpu_status(const GpuView& view, const Snapshot& snapshot, Detail detail) {
   Json gpu = health::identity_json(view.record->identity);
@@ -12,7 +25,9 @@ Json gpu_status(const GpuView& view, const Snapshot& snapshot, Detail detail) {
   gpu["health"] = name_of(view.verdict.health);
   gpu["reason"] = view.verdict.reason;
   gpu["activity"] = view.activity;
-  gpu["findings"] = view.record->findings;
+  gpu["findings"] = Json::array();
+  for (const health::Finding& finding : view.record->findings)
+    gpu["findings"].push_back(with_gpu_in_commands(finding, view.record->identity.gpu));
   gpu["holds"] = Json::array();
   for (const schedule::Hold* hold : view.holds) {
     gpu["holds"].push_back({{"job", hold->job},

@@ -50,7 +50,11 @@ struct LineStream::State : std::enable_shared_from_this<State> {
   }
 
   void write_next() {
-    if (!writing.empty() || unsent.empty()) return;
+    if (!writing.empty()) return;
+    // At once if it fits, since the loop may not be running yet. An error shows again below.
+    boost::system::error_code ignored;
+    unsent.erase(0, stream.write_some(boost::asio::buffer(unsent), ignored));
+    if (unsent.empty()) return;
     writing = std::exchange(unsent, {});
     boost::asio::async_write(stream, boost::asio::buffer(writing), [self = shared_from_this()](auto error, auto) {
       self->writing.clear();

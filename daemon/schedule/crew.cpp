@@ -13,7 +13,7 @@ std::weak_ptr<Worker> Crew::launch(Worker::Order order) {
     deliver(std::move(report));
   };
   std::shared_ptr<Worker>& worker = workers_.emplace_back();
-  Worker::Hooks hooks{.on_opened = [this, &worker] { on_opened(*worker); },
+  Worker::Hooks hooks{.on_opened = [this, &worker] { gate_.worker_opened(worker->pid()); },
                       .on_measured = [this, &worker](const auto& done) { confirm(worker->task(), done); },
                       .on_exit =
                           [this, &worker] {
@@ -27,14 +27,6 @@ std::weak_ptr<Worker> Crew::launch(Worker::Order order) {
   update_watch();
   on_change_();
   return worker;
-}
-
-void Crew::on_opened(const Worker& worker) {
-  gate_.worker_opened(worker.pid());
-  // Error counts must be known before the probes can add to them.
-  for (const auto& [gpu, seen] : monitor_.inventory().gpus) {
-    if (seen.presence == telemetry::Presence::kStarting) monitor_.sweep(gpu, [] {});
-  }
 }
 
 /// One more look for a job, and a sweep for the errors that the probes' load may have caused.

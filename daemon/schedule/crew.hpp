@@ -28,7 +28,6 @@ class Crew {
     std::function<void()> done;
   };
 
-  void on_opened(const Worker& worker);
   void confirm(const Task& task, const std::function<void()>& done);
   void tidy_soon();
   void tidy();

@@ -122,6 +122,11 @@ std::string Gate::firm_refusal(const GpuId& gpu) const {
   return holds_.covers(gpu) ? "held" : "";
 }
 
+std::string Gate::firm_refusal(const Task& task) const {
+  // A task on several GPUs goes on without those that are refused.
+  return task.scope == protocol::Scope::kGpu || holds_.paused ? firm_refusal(task.gpus[0]) : "";
+}
+
 std::string Gate::refusal(const GpuId& gpu, const config::Config& config, bool on_demand) const {
   if (std::string firm = firm_refusal(gpu); !firm.empty()) return firm;
   if (has_worker(gpu)) return "worker_stuck";

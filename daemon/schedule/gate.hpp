@@ -6,6 +6,7 @@
 #include "daemon/health/telemetry_checks.hpp"
 #include "daemon/process/loop.hpp"
 #include "daemon/schedule/holds.hpp"
+#include "daemon/schedule/task.hpp"
 #include "daemon/schedule/tenants.hpp"
 
 namespace gpucanary::schedule {
@@ -25,7 +26,7 @@ class Gate {
   void note_disturbance(const GpuId& gpu);
 
   /// Refusals that no fresh look at the process list could lift.
-  std::string firm_refusal(const GpuId& gpu) const;
+  std::string firm_refusal(const Task& task) const;
   std::string refusal(const GpuId& gpu, const config::Config& config, bool on_demand) const;
   /// Why a worker that is on this GPU must leave it.
   std::string eviction(const GpuId& gpu, bool shares, bool uses_link) const;
@@ -50,6 +51,7 @@ class Gate {
     bool opened = false;
   };
 
+  std::string firm_refusal(const GpuId& gpu) const;
   const Card& card_of(const GpuId& gpu) const;
   const Visit* visit_to(const GpuId& gpu) const;
   bool shares_link(const GpuId& gpu, const telemetry::Gpu& other) const;

@@ -1,7 +1,7 @@
 #include "daemon/schedule/round.hpp"
 
-#include "daemon/health/verdict.hpp"
 #include "daemon/process/countdown.hpp"
+#include "daemon/schedule/admission.hpp"
 
 namespace gpucanary::schedule {
 namespace {
@@ -54,11 +54,9 @@ void Round::advance() {
     if (tasks_.empty() && !std::exchange(node_planned_, true)) plan_node_tasks(plan_.together);
     if (tasks_.empty()) break;
     const Task& task = tasks_.front();
-    const std::string refusal = cancelled_                  ? "cancelled"
-                                : task.scope == Scope::kGpu ? shop_.gate.firm_refusal(task.gpus[0])
-                                                            : "";
+    const std::string refusal = cancelled_ ? "cancelled" : shop_.gate.firm_refusal(task);
     if (refusal.empty()) {
-      turn_ = shop_.turns.request([this](bool granted) { take_turn(granted); });
+      turn_ = shop_.turns.request([this] { take_turn(); });
       return;
     }
     skip(task, refusal);
@@ -88,97 +86,58 @@ bool Round::repeats() {
   return true;
 }
 
-/// Whoever waits for a verdict cannot wait for the next regular sweeps.
-bool Round::confirms_telemetry() {
-  std::vector<GpuId> suspects;
+std::vector<GpuId> Round::on_cards_of_round(const std::function<bool(const health::GpuRecord&)>& which) const {
+  std::vector<GpuId> gpus;
   for (const auto& [gpu, record] : shop_.ledger.records()) {
     const auto ran = [&id = gpu](const auto& entry) { return same_card(entry.first, id); };
-    if (std::ranges::any_of(runs_, ran) && record.under_suspicion()) suspects.push_back(gpu);
+    if (std::ranges::any_of(runs_, ran) && which(record)) gpus.push_back(gpu);
   }
-  if (!plan_.on_demand || cancelled_ || suspects.empty() || ++extra_sweeps_ > 4) return false;
-  for (const GpuId& gpu : suspects) shop_.monitor.sweep(gpu, [] {});
-  alarm_ = shop_.clock.after(500ms, [this] { advance(); });
-  return true;
+  return gpus;
 }
 
-std::vector<std::vector<GpuId>> Round::ready_peers(const Workshop& shop, const std::vector<GpuId>& gpus, bool uses_link,
-                                                   bool on_demand) {
-  std::map<std::string, std::vector<GpuId>> by_vendor;
-  for (const GpuId& gpu : gpus) {
-    if (!shop.gate.refusal(gpu, *shop.config, on_demand).empty() || !shop.gate.eviction(gpu, false, uses_link).empty())
-      continue;
-    const health::GpuRecord& record = shop.ledger.records().at(gpu);
-    auto& group = by_vendor[record.identity.vendor];
-    if (health::fit_for_node_round(record) && (group.empty() || !same_card(group.back(), gpu))) group.push_back(gpu);
-  }
-  std::vector<std::vector<GpuId>> groups;
-  for (auto& [vendor, group] : by_vendor) {
-    if (group.size() >= 2) groups.push_back(std::move(group));
-  }
-  return groups;
+/// Whoever waits for a verdict cannot wait for the next regular sweeps.
+bool Round::confirms_telemetry() {
+  constexpr int kMostExtraSweeps = 5;
+  if (!plan_.on_demand || cancelled_ || ++extra_sweeps_ > kMostExtraSweeps) return false;
+  const auto unswept = on_cards_of_round([&gpus = shop_.monitor.inventory().gpus](const health::GpuRecord& record) {
+    const auto seen = gpus.find(record.identity.gpu);
+    return seen != gpus.end() && seen->second.presence == telemetry::Presence::kStarting;
+  });
+  const auto gpus = unswept.empty() ? on_cards_of_round(&health::GpuRecord::under_suspicion) : unswept;
+  const auto swept = countdown(gpus.size(), lifetime_.guard([this, pause = unswept.empty() ? 500ms : 0ms] {
+    alarm_ = shop_.clock.after(pause, [this] { advance(); });
+  }));
+  for (const GpuId& gpu : gpus) shop_.monitor.sweep(gpu, swept);
+  return !gpus.empty();
 }
 
 void Round::plan_node_tasks(const std::vector<config::ProbePtr>& probes) {
-  std::map<std::string, Task> by_vendor;
-  for (const auto& [gpu, record] : shop_.ledger.records()) {
-    if (std::ranges::count(plan_.peers, gpu) == 0) continue;
-    by_vendor.try_emplace(record.identity.vendor, Task{{}, probes, Scope::kNode, mode()})
-        .first->second.gpus.push_back(gpu);
+  for (auto& gpus : by_vendor(shop_.ledger.records(), plan_.peers)) {
+    tasks_.push_back({std::move(gpus), probes, Scope::kNode, mode()});
   }
-  for (auto& [vendor, task] : by_vendor) tasks_.push_back(std::move(task));
 }
 
-void Round::take_turn(bool granted) {
-  const auto go_on = [this, granted] {
-    Task task = std::move(tasks_.front());
-    tasks_.pop_front();
-    if (!granted || cancelled_) {
-      skip(task, cancelled_ ? "cancelled" : "locked");
-    } else if (admit(task)) {
-      return launch(task);
-    }
-    turn_.reset();
-    advance();
-  };
-  if (!granted) return go_on();
+void Round::take_turn() {
   const Task& task = tasks_.front();
   // To share a GPU, we must know how much memory its job has left just now.
   const bool may_share = shop_.config->share_when_busy && task.scope == Scope::kGpu;
-  const auto looked = countdown(may_share ? 2 : 1, [turn = std::weak_ptr(turn_), go_on] {
-    if (!turn.expired()) go_on();
+  const auto looked = countdown(may_share ? 2 : 1, [this, turn = std::weak_ptr(turn_)] {
+    if (!turn.expired()) start_first_task();
   });
   if (may_share) shop_.monitor.sweep(task.gpus[0], looked);
   shop_.crew.look_at(shop_.gate.to_watch(task.gpus, task.uses_link()), looked);
 }
 
-/// Narrows the task to what may run now, and skips the rest. Says whether anything is left.
-bool Round::admit(Task& task) {
-  skip(task.split_off([&](const auto& probe) { return shop_.config->has_retired(*probe); }), "disabled");
-  if (task.scope == Scope::kNode) {
-    const auto groups = ready_peers(shop_, task.gpus, task.uses_link(), plan_.on_demand);
-    Task left_out = task;
-    task.gpus = groups.empty() ? std::vector<GpuId>() : groups.front();
-    std::erase_if(left_out.gpus, [&](const GpuId& gpu) { return std::ranges::count(task.gpus, gpu) > 0; });
-    skip(left_out, "no_idle_peer");
-    return !task.gpus.empty() && !task.probes.empty();
-  }
-  const GpuId& gpu = task.gpus[0];
-  std::string refusal = shop_.gate.refusal(gpu, *shop_.config, plan_.on_demand);
-  const bool busy = shop_.gate.use(gpu) == Use::kBusy;
-  // Heavy probes never run beside a job.
-  const auto is_light = [&](const config::ProbePtr& probe) { return probe->default_round && !plan_.deep; };
-  if (refusal.empty() && !busy && task.mode != Mode::kShared && shop_.gate.link_is_shared_with_job(gpu)) {
-    Task beside_job = task.split_off([](const auto& probe) { return probe->plugin->uses_link; });
-    skip(beside_job.split_off([&](const auto& probe) { return !shop_.config->share_when_busy || !is_light(probe); }),
-         "neighbour_busy");
-    beside_job.mode = Mode::kShared;
-    if (!beside_job.probes.empty()) tasks_.push_front(std::move(beside_job));
-  } else if (refusal.empty() && busy) {
-    skip(task.split_off(std::not_fn(is_light)), "busy");
-    task.mode = Mode::kShared;
-  }
-  if (!refusal.empty()) skip(task, refusal);
-  return refusal.empty() && !task.probes.empty();
+void Round::start_first_task() {
+  Task task = std::move(tasks_.front());
+  tasks_.pop_front();
+  const Admission admission =
+      cancelled_ ? Admission{.refused = {{task, "cancelled"}}} : admit(shop_, std::move(task), plan_.on_demand);
+  for (const auto& [part, reason] : admission.refused) skip(part, reason);
+  if (admission.next) tasks_.push_front(*admission.next);
+  if (admission.now) return launch(*admission.now);
+  turn_.reset();
+  advance();
 }
 
 protocol::Request Round::request_for(const Task& task) {

@@ -2,25 +2,9 @@
 
 #include <deque>
 
-#include "daemon/health/ledger.hpp"
-#include "daemon/schedule/crew.hpp"
-#include "daemon/schedule/turns.hpp"
+#include "daemon/schedule/workshop.hpp"
 
 namespace gpucanary::schedule {
-
-/// What rounds work with.
-struct Workshop {
-  Clock& clock;
-  telemetry::Monitor& monitor;
-  health::Ledger& ledger;
-  Gate& gate;
-  Crew& crew;
-  Turns& turns;
-  /// The one in force, so that a reload reaches a round that is under way.
-  const config::ConfigPtr& config;
-  std::filesystem::path lib_dir;
-  std::string scenario;
-};
 
 struct RoundPlan {
   /// The probes for each GPU alone.
@@ -63,11 +47,9 @@ class Round {
   /// Only overdue workers keep it from finishing.
   bool lingers() const { return lingers_; }
   bool is_finished() const { return finished_; }
+  /// It may go on for hours.
+  bool is_burn_in() const { return plan_.duration > Duration::zero(); }
   const RoundRuns& runs() const { return runs_; }
-
-  /// The GPUs that can take part in a node worker now, for each vendor that has at least two.
-  static std::vector<std::vector<GpuId>> ready_peers(const Workshop& shop, const std::vector<GpuId>& gpus,
-                                                     bool uses_link, bool on_demand);
 
  private:
   using Subject = std::pair<GpuId, health::ProbeKey>;
@@ -84,8 +66,9 @@ class Round {
   void plan_node_tasks(const std::vector<config::ProbePtr>& probes);
   bool repeats();
   bool confirms_telemetry();
-  void take_turn(bool granted);
-  bool admit(Task& task);
+  std::vector<GpuId> on_cards_of_round(const std::function<bool(const health::GpuRecord&)>& which) const;
+  void take_turn();
+  void start_first_task();
   void launch(const Task& task);
   protocol::Request request_for(const Task& task);
   void on_report(const Task& task, WorkerReport report);

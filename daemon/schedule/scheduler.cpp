@@ -1,5 +1,7 @@
 #include "daemon/schedule/scheduler.hpp"
 
+#include "daemon/schedule/admission.hpp"
+
 namespace gpucanary::schedule {
 namespace {
 
@@ -70,6 +72,12 @@ void Scheduler::on_inventory() {
 void Scheduler::configure(config::ConfigPtr config) {
   config_ = std::move(config);
   update_timetable();
+  // Whoever has tuned a threshold wants to see whether the finding still stands.
+  for (const auto& [gpu, record] : ledger_.records()) {
+    for (const health::Finding& finding : record.findings) {
+      if (finding.severity == health::Health::kDegraded) timetable_.owe(Timetable::Entry{gpu, finding.source});
+    }
+  }
   tick();
 }
 
@@ -96,13 +104,11 @@ void Scheduler::stop() {
 }
 
 std::vector<GpuId> Scheduler::peers_among(const std::vector<GpuId>& gpus) const {
-  const auto& records = ledger_.records();
   std::vector<GpuId> peers;
-  std::ranges::copy_if(gpus, std::back_inserter(peers), [&](const GpuId& gpu) {
-    return std::ranges::any_of(gpus, [&](const GpuId& other) {
-      return !same_card(gpu, other) && records.at(gpu).identity.vendor == records.at(other).identity.vendor;
-    });
-  });
+  for (const auto& group : by_vendor(ledger_.records(), gpus)) {
+    const auto on_other_card = [&](const GpuId& gpu) { return !same_card(gpu, group.front()); };
+    if (std::ranges::any_of(group, on_other_card)) std::ranges::copy(group, std::back_inserter(peers));
+  }
   return peers;
 }
 
@@ -148,7 +154,8 @@ void Scheduler::step() {
     running->done(running->round->runs());
     running = rounds_.erase(running);
   }
-  const bool under_way = std::ranges::any_of(rounds_, [](const Running& each) { return !each.round->lingers(); });
+  const bool under_way = std::ranges::any_of(
+      rounds_, [](const Running& each) { return !each.round->lingers() && !each.round->is_burn_in(); });
   if (!options_.scheduled || under_way || !shop_.monitor.inventory().discovered) return;
   const auto entries = timetable_.take(clock_.now(), [this](const auto& entry) { return can_run(entry); });
   if (!entries.empty()) return start_scheduled(entries);
@@ -163,8 +170,9 @@ bool Scheduler::can_run(const Timetable::Entry& entry) const {
     return (config_->share_when_busy && probe->default_round) ||
            gate_.eviction(gpu, false, probe->plugin->uses_link).empty();
   }
-  const auto groups = Round::ready_peers(shop_, peers_, true, false);
-  return std::ranges::any_of(groups, [&](const auto& group) { return std::ranges::count(group, entry.first) > 0; });
+  return std::ranges::any_of(by_vendor(ledger_.records(), peers_), [&](const auto& group) {
+    return std::ranges::count(ready_peers(shop_, group, true, false), entry.first) > 0;
+  });
 }
 
 void Scheduler::start_scheduled(const std::vector<Timetable::Entry>& entries) {

@@ -77,6 +77,10 @@ void Timetable::owe(const GpuId& gpu) {
   }
 }
 
+void Timetable::owe(const Entry& entry) {
+  if (const auto found = slots_.find(entry); found != slots_.end()) found->second.owed = true;
+}
+
 std::optional<Instant> Timetable::next_due() const {
   std::optional<Instant> next;
   for (const auto& [entry, slot] : slots_) {

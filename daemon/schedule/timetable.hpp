@@ -22,6 +22,8 @@ class Timetable {
   void settle(const GpuId& gpu, const health::Run& run, Instant now);
   /// The default round, as soon as the GPU can run it.
   void owe(const GpuId& gpu);
+  /// One entry, if there is such.
+  void owe(const Entry& entry);
   std::optional<Instant> next_due() const;
 
  private:

@@ -2,7 +2,7 @@
 
 namespace gpucanary::schedule {
 
-Turns::Ticket Turns::request(std::function<void(bool)> on_turn) {
+Turns::Ticket Turns::request(std::function<void()> on_turn) {
   const auto place = queue_.insert(queue_.end(), std::move(on_turn));
   if (place == queue_.begin()) serve_first();
   return {this, [this, place](void*) {
@@ -15,14 +15,17 @@ Turns::Ticket Turns::request(std::function<void(bool)> on_turn) {
 }
 
 void Turns::serve_first() {
-  alarm_ = queue_.empty() ? nullptr : clock_.after({}, [this] { poll(clock_.now()); });
+  alarm_ = queue_.empty() ? nullptr : clock_.after({}, [this] { poll(); });
 }
 
-void Turns::poll(Instant since) {
-  const bool granted = lock_.try_lock();
-  if (granted || clock_.now() - since > kLongestWait) return std::exchange(queue_.front(), nullptr)(granted);
+void Turns::poll() {
+  const bool locked = lock_.try_lock();
+  if (locked) waited_ = {};
+  if (locked || waited_ >= kLongestWait) return std::exchange(queue_.front(), nullptr)();
   // Uneven, so that two contenders do not keep colliding.
-  alarm_ = clock_.after(std::chrono::microseconds(4000 + random_() % 4000), [this, since] { poll(since); });
+  const std::chrono::microseconds pause(4000 + random_() % 4000);
+  waited_ += pause;
+  alarm_ = clock_.after(pause, [this] { poll(); });
 }
 
 }  // namespace gpucanary::schedule

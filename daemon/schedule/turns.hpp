@@ -17,17 +17,20 @@ class Turns {
 
   Turns(Clock& clock, HostLock& lock, std::uint64_t seed) : clock_(clock), lock_(lock), random_(seed) {}
 
-  /// `granted` is false if another process kept the host's lock for kLongestWait.
-  [[nodiscard]] Ticket request(std::function<void(bool granted)> on_turn);
+  /// Any user can take the host's lock. So one that is kept for kLongestWait is passed over until it is next free; the
+  /// gate still takes another gpucanary's worker for a job.
+  [[nodiscard]] Ticket request(std::function<void()> on_turn);
 
  private:
   void serve_first();
-  void poll(Instant since);
+  void poll();
 
   Clock& clock_;
   HostLock& lock_;
   std::minstd_rand random_;
-  std::list<std::function<void(bool)>> queue_;
+  std::list<std::function<void()>> queue_;
+  /// How long we have waited since the lock was last free.
+  Duration waited_{};
   Clock::Alarm alarm_;
 };
 

@@ -1,5 +1,6 @@
 #include "daemon/service/commands.hpp"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "common/text.hpp"
@@ -26,6 +27,7 @@ struct Command {
   std::vector<GpuId> gpus;
   std::shared_ptr<void> waiting;
   Clock::Alarm alarm;
+  bool answered = false;
 
   std::string name(const char* key) const {
     const std::string text = request.value(key, "");
@@ -50,6 +52,7 @@ struct Command {
   /// Only once what the answer tells of would survive a kill.
   void answer(Json message) {
     node.store().when_saved([to = exchange, message = std::move(message)] { to->answer(message); });
+    answered = true;
     alarm.reset();
     waiting.reset();
   }
@@ -83,8 +86,8 @@ void list_gpus(const CommandPtr& command) {
   command->node.when_swept(command->gpus, [command] {
     metrics::Snapshot snapshot = command->node.snapshot(command->gpus);
     for (metrics::GpuView& view : snapshot.gpus) view.runs.clear();
-    command->succeed(
-        {{"status", metrics::render_status(snapshot, Detail::kRaw)}, {"exit", snapshot.gpus.empty() ? 3 : 0}});
+    command->succeed({{"status", metrics::render_status(snapshot, Detail::kRaw)},
+                      {"exit", snapshot.gpus.empty() ? kExitNoVerdict : 0}});
   });
 }
 
@@ -132,7 +135,7 @@ void place_hold(const CommandPtr& command) {
       command->name("user"),   command->name("namespace"),
       command->name("pod"),    command->name("container"),
       node.loop().wall_time(), node.loop().now() + command->seconds("expires", node.config()->hold_expiry)};
-  if (command->gpus.empty()) return command->answer(control::refusal("there is no GPU to hold", 3));
+  if (command->gpus.empty()) return command->answer(control::refusal("there is no GPU to hold", kExitNoVerdict));
   const auto of_others =
       std::ranges::count_if(node.holds().all, [&](const auto& each) { return each.job != hold.job; });
   if (static_cast<std::size_t>(of_others) + command->gpus.size() > schedule::Holds::kMaxHolds) {
@@ -149,7 +152,8 @@ void place_hold(const CommandPtr& command) {
   });
   command->alarm = node.loop().after(kHoldPatience, [command] {
     spdlog::error("The hold of job {} is recorded, but a worker has not left its GPU", command->job());
-    command->answer(control::refusal("the hold is recorded, but our worker hangs on the GPU and has not left it", 1));
+    command->answer(
+        control::refusal("the hold is recorded, but our worker hangs on the GPU and has not left it", kExitFault));
   });
 }
 
@@ -168,21 +172,41 @@ void release_hold(const CommandPtr& command) {
 
 void pause_node(const CommandPtr& command) {
   command->alarm = command->node.loop().after(kPausePatience, [command] {
-    command->answer(control::refusal("paused, but a process of ours hangs in the driver and still has a GPU open", 1));
+    command->answer(
+        control::refusal("paused, but a process of ours hangs in the driver and still has a GPU open", kExitFault));
   });
-  command->node.pause([command] { command->succeed(); });
+  command->node.pause([command] {
+    command->succeed({{"said", "Paused: no process of ours has a GPU open. Run `gpucanary resume` afterwards.\n"}});
+  });
 }
 
 void resume_node(const CommandPtr& command) {
+  const char* said = command->node.holds().paused
+                         ? "Resumed. `gpucanary status` shows each GPU once it has been judged again.\n"
+                         : "It was not paused.\n";
   command->node.resume();
-  command->node.when_discovered(kPausePatience, [command] { command->succeed(); });
+  command->node.when_discovered(kPausePatience, [command, said] { command->succeed({{"said", said}}); });
 }
 
 void clear_gpus(const CommandPtr& command) {
   if (command->request.value("gpus", Json::array()).empty()) throw InputError("name the GPU to clear");
   const bool with_baselines = command->request.value("baselines", false);
-  for (const GpuId& gpu : command->gpus) command->node.clear(gpu, with_baselines);
-  command->succeed({{"gpus", command->gpus}});
+  const health::Records& records = command->node.records();
+  std::string said;
+  for (const GpuId& gpu : command->gpus) {
+    std::set<std::string> checks;
+    for (const health::Finding& finding : records.at(gpu).findings) checks.insert(finding.check);
+    command->node.clear(gpu, with_baselines);
+    said += checks.empty() ? fmt::format("GPU {} had no finding.", gpu)
+                           : fmt::format("GPU {}: cleared {}.", gpu, fmt::join(checks, ", "));
+    if (!records.contains(gpu)) {
+      said += " It is gone, and forgotten.\n";
+      continue;
+    }
+    const health::Verdict now = command->node.snapshot({gpu}).gpus.at(0).verdict;
+    said += fmt::format(" It is {} now{}{}.\n", name_of(now.health), now.reason.empty() ? "" : ": ", now.reason);
+  }
+  command->succeed({{"gpus", command->gpus}, {"said", said}});
 }
 
 void write_report(const CommandPtr& command) {
@@ -207,9 +231,9 @@ void dispatch(const CommandPtr& command) try {
   if (!command->node.records().empty()) command->gpus = command->node.resolve(names);
   handler->second(command);
 } catch (const InputError& error) {
-  command->answer(control::refusal(error.what(), 2));
+  command->answer(control::refusal(error.what(), kExitBadInput));
 } catch (const Json::exception& error) {
-  command->answer(control::refusal(fmt::format("a malformed request: {}", error.what()), 2));
+  command->answer(control::refusal(fmt::format("a malformed request: {}", error.what()), kExitBadInput));
 }
 
 }  // namespace
@@ -219,8 +243,16 @@ void carry_out(Node& node, const Json& request, const ExchangePtr& exchange) {
   // Only a command that needs the GPUs to answer waits long for a slow driver.
   const Json name = request.contains("command") ? request["command"] : Json();
   const bool needs_gpus = name == "check" || name == "gpus";
-  if (needs_gpus) keep_client_waiting(command);
-  node.when_discovered(needs_gpus ? node.config()->timeout : kHoldPatience, [command] { dispatch(command); });
+  if (!needs_gpus) return node.when_discovered(kHoldPatience, [command] { dispatch(command); });
+  keep_client_waiting(command);
+  if (name == "check") {
+    exchange->on_hang_up = [weak = std::weak_ptr(command)] {
+      if (const auto waiting = weak.lock()) waiting->answer(control::refusal("interrupted", kExitNoVerdict));
+    };
+  }
+  node.when_discovered(node.config()->timeout, [command] {
+    if (!command->answered) dispatch(command);
+  });
 }
 
 }  // namespace gpucanary::service

@@ -4,7 +4,12 @@
 
 namespace gpucanary::service {
 
+inline constexpr const char* kUsualConfig = "/etc/gpucanary/gpucanary.yaml";
+
 std::string_view version();
+
+/// The file that was named, or the usual one if it exists just now; else empty.
+std::filesystem::path config_file(const std::filesystem::path& named);
 
 /// Of the tree that this program is in.
 config::Environment own_environment();

@@ -19,12 +19,13 @@ Node::Node(Loop& loop, NodeOptions options, config::ConfigPtr config)
       start_time_(loop.wall_time()),
       store_(loop, options_.state_dir),
       holds_(store_.holds_at_start()),
+      spares_(process_launcher(loop)),
       monitor_(telemetry::make_monitor(
-          loop, process_launcher(loop),
+          loop, helper_launcher(),
           {options_.environment.lib_dir(), options_.scenario, config_->telemetry_interval, options_.brief})),
       ledger_(loop, monitor_->inventory(), store_, config_, store_.gpus_at_start()),
       lock_(schedule::HostLock::kUsualFile, options_.scenario ? "simulated " + options_.scenario->string() : ""),
-      scheduler_(loop, process_launcher(loop), *monitor_, ledger_, holds_, lock_, config_,
+      scheduler_(loop, spares_.launcher(), *monitor_, ledger_, holds_, lock_, config_,
                  {.lib_dir = options_.environment.lib_dir(),
                   .scenario = options_.scenario.value_or(""),
                   .scheduled = !options_.passive,
@@ -32,6 +33,15 @@ Node::Node(Loop& loop, NodeOptions options, config::ConfigPtr config)
                   .on_change = [this] { ++revision_; }}) {
   await_expiry();
   if (!holds_.paused) start_monitor();
+}
+
+/// A single verdict waits for each step, so there a platform's first worker is loaded beside its telemetry library.
+Launcher Node::helper_launcher() {
+  return [this](const std::filesystem::path& helper, Child::Handlers handlers) {
+    auto child = process_launcher(loop_)(helper, std::move(handlers));
+    if (options_.brief) spares_.start(helper.parent_path() / "worker");
+    return child;
+  };
 }
 
 void Node::start_monitor() {
@@ -50,6 +60,13 @@ void Node::on_inventory() {
       inventory.problems != std::exchange(logged_problems_, inventory.problems)) {
     for (const std::string& problem : inventory.problems) spdlog::warn("{}", problem);
   }
+  for (const auto& [gpu, seen] : inventory.gpus) {
+    if (seen.presence != Presence::kAnswering) continue;
+    const std::string card =
+        fmt::format("{}, {}, driver {}", seen.identity.model, seen.identity.uuid, seen.identity.driver);
+    if (std::exchange(logged_cards_[gpu], card) != card) spdlog::info("GPU {}: {}", gpu, card);
+  }
+  log_unmatched_overrides();
   for (const auto& [alarm, ready] : std::exchange(awaiting_discovery_, {})) ready();
 }
 
@@ -65,7 +82,9 @@ void Node::release_gpus(std::function<void()> done) {
 
 void Node::stop(std::function<void()> done) {
   scheduler_.stop();
-  release_gpus(std::move(done));
+  const auto both = countdown(2, std::move(done));
+  spares_.dismiss(both);
+  release_gpus(both);
 }
 
 void Node::configure(config::ConfigPtr config) {
@@ -73,6 +92,19 @@ void Node::configure(config::ConfigPtr config) {
   monitor_->set_interval(config_->telemetry_interval);
   ledger_.configure(config_);
   scheduler_.configure(config_);
+  logged_unmatched_ = false;
+  if (monitor_->inventory().discovered) log_unmatched_overrides();
+}
+
+/// It may be a typo, or a config that a whole fleet shares, so it is no problem to alert on.
+void Node::log_unmatched_overrides() {
+  if (records().empty() || std::exchange(logged_unmatched_, true)) return;
+  for (const config::Override& entry : config_->overrides) {
+    const auto is_named = [&](const auto& record) { return entry.matches(record.second.identity); };
+    if (entry.applies_to != config::Override::For::kGpu || std::ranges::any_of(records(), is_named)) continue;
+    spdlog::warn("The config's `gpus` entry for {} matches no GPU here; `gpucanary gpus` lists them",
+                 fmt::join(entry.names, ", "));
+  }
 }
 
 void Node::set_reload_problem(std::string problem) {
@@ -117,6 +149,8 @@ void Node::resume() {
   spdlog::info("Resuming");
   start_monitor();
   change_holds([](schedule::Holds& holds) { holds.paused = false; });
+  // It may have a new driver, or have been reset.
+  ledger_.void_passes();
   for (const GpuId& gpu : resolve({})) scheduler_.queue_round(gpu);
 }
 
@@ -200,6 +234,10 @@ metrics::GpuView Node::view_of(const GpuId& gpu, const schedule::RoundRuns* chec
     }
     view.verdict = health::standing_verdict(*view.record, view.seen, *config_, options_.passive);
   }
+  // A card's partitions follow it in the records.
+  if (const auto next = std::next(record); next != records().end() && physical_gpu(next->first) == gpu) {
+    view.verdict = health::verdict_of_divided_card(*view.record, view.seen, check != nullptr);
+  }
   if (holds_.paused && view.record->findings.empty()) view.verdict = {.reason = "paused until `gpucanary resume`"};
   return view;
 }
@@ -233,10 +271,15 @@ metrics::Snapshot Node::snapshot(const std::vector<GpuId>& gpus, const schedule:
                              .helper_restarts = monitor_->inventory().helper_restarts,
                              .problems = problems()};
   std::map<GpuId, health::Verdict> verdicts;
-  for (const GpuId& gpu : gpus) {
-    if (records().contains(gpu)) verdicts[gpu] = snapshot.gpus.emplace_back(view_of(gpu, check)).verdict;
+  std::set<GpuId> cards;
+  std::ranges::transform(gpus, std::inserter(cards, cards.end()), physical_gpu);
+  for (const auto& [gpu, record] : records()) {
+    if (!cards.contains(physical_gpu(gpu))) continue;
+    metrics::GpuView view = view_of(gpu, check);
+    verdicts[gpu] = view.verdict;
+    if (std::ranges::count(gpus, gpu) > 0) snapshot.gpus.push_back(std::move(view));
   }
-  health::share_verdicts_within_cards(verdicts, records());
+  health::share_verdicts_within_cards(verdicts);
   for (metrics::GpuView& view : snapshot.gpus) view.verdict = verdicts.at(view.record->identity.gpu);
   return snapshot;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/metrics/snapshot.hpp"
+#include "daemon/process/spare.hpp"
 #include "daemon/schedule/scheduler.hpp"
 #include "daemon/store/store.hpp"
 
@@ -58,7 +59,9 @@ class Node {
   store::Store& store() { return store_; }
 
  private:
+  Launcher helper_launcher();
   void start_monitor();
+  void log_unmatched_overrides();
   void on_inventory();
   void await_expiry();
   void release_gpus(std::function<void()> done);
@@ -71,6 +74,7 @@ class Node {
   Timestamp start_time_;
   store::Store store_;
   schedule::Holds holds_;
+  Spares spares_;
   std::unique_ptr<telemetry::Monitor> monitor_;
   health::Ledger ledger_;
   schedule::HostLock lock_;
@@ -79,6 +83,8 @@ class Node {
   std::string reload_problem_;
   std::string control_problem_;
   std::vector<std::string> logged_problems_;
+  std::map<GpuId, std::string> logged_cards_;
+  bool logged_unmatched_ = false;
   std::list<std::pair<Clock::Alarm, std::function<void()>>> awaiting_discovery_;
   std::list<std::shared_ptr<void>> releases_;
   Clock::Alarm expiry_alarm_;

@@ -26,8 +26,8 @@ struct Settings {
   config::ListenAddress listen;
 
   static Settings load(const ServeOptions& options) {
-    auto config =
-        std::make_shared<const config::Config>(config::Config::load(options.config_file, options.node.environment));
+    auto config = std::make_shared<const config::Config>(
+        config::Config::load(config_file(options.config_file), options.node.environment));
     return {config, options.web_config_file.empty() ? nullptr : http::load_web_config(options.web_config_file),
             options.listen.value_or(config->listen)};
   }
@@ -53,16 +53,35 @@ class Daemon {
 
  private:
   void listen(const Settings& settings) {
-    if (http_ && settings.listen == listening_on_) return http_->set_web_config(settings.web);
+    if (http_ && settings.listen == listening_.listen) {
+      http_->set_web_config(settings.web);
+    } else {
+      // The new address may overlap the old one, as 127.0.0.1:19400 does :19400.
+      const bool was_listening = std::exchange(http_, nullptr) != nullptr;
+      try {
+        open_port(settings);
+      } catch (const std::exception&) {
+        if (was_listening) open_port(listening_);
+        throw;
+      }
+    }
+    listening_ = settings;
+  }
+
+  void open_port(const Settings& settings) {
     http_ = std::make_unique<http::Server>(loop_, settings.listen.host, settings.listen.port, settings.web,
                                            make_site(*node_));
-    listening_on_ = settings.listen;
-    spdlog::info("Listening on {}", config::ListenAddress{listening_on_.host, http_->port()}.text());
+    spdlog::info("Listening on {}", config::ListenAddress{settings.listen.host, http_->port()}.text());
   }
 
   void open_control_socket() try {
     control_.emplace(loop_, options_.socket.value_or(control::kUsualSocket),
-                     [this](const Json& request, const auto& exchange) { carry_out(*node_, request, exchange); });
+                     [this](const Json& request, const auto& exchange) {
+                       if (!request.contains("command") || request["command"] != "reload")
+                         return carry_out(*node_, request, exchange);
+                       awaiting_reload_.push_back(exchange);
+                       reload();
+                     });
   } catch (const InputError& error) {
     if (options_.socket) throw;
     const std::string problem =
@@ -98,6 +117,7 @@ class Daemon {
   void finish_reload(const std::shared_future<Settings>& loaded) {
     reader_.join();
     if (stopping_) return;
+    Json answer = {{"ok", true}, {"said", "The config has been reloaded.\n"}};
     try {
       listen(loaded.get());
       node_->configure(loaded.get().config);
@@ -106,9 +126,12 @@ class Daemon {
     } catch (const std::exception& error) {
       node_->set_reload_problem(error.what());
       spdlog::error("The reload was refused, and the old config stays: {}", error.what());
+      answer = control::refusal(fmt::format("{}; the old config stays", error.what()), kExitBadInput);
     }
     sd_notify(0, "READY=1");
-    if (reload_again_) reload();
+    // Whoever asked meanwhile may have changed the files after they were read.
+    if (reload_again_) return reload();
+    for (const auto& exchange : std::exchange(awaiting_reload_, {})) exchange->answer(answer);
   }
 
   void stop() {
@@ -125,11 +148,12 @@ class Daemon {
   const ServeOptions& options_;
   std::optional<Node> node_;
   std::unique_ptr<http::Server> http_;
-  config::ListenAddress listening_on_;
+  Settings listening_;
   std::optional<control::Server> control_;
   Clock::Alarm watchdog_;
   Clock::Alarm trim_;
   Clock::Alarm stop_deadline_;
+  std::vector<control::ExchangePtr> awaiting_reload_;
   bool stopping_ = false;
   bool reload_again_ = false;
   std::jthread reader_;

@@ -6,7 +6,7 @@ namespace gpucanary::service {
 
 struct ServeOptions {
   NodeOptions node;
-  /// Empty for none.
+  /// Empty for the usual one, which may come to exist before a reload.
   std::filesystem::path config_file;
   std::filesystem::path web_config_file;
   /// Wins over the config's.

@@ -83,7 +83,7 @@ void Store::append(const telemetry::Identity& gpu, const health::Run& run) {
   // Of a pass, only what the plots show is kept.
   Json entry = notable ? health::run_json(run, true) : Json{{"probe", run.key.probe}, {"time", run.time}};
   entry["uuid"] = gpu.uuid;
-  for (const auto& [reading, judgement] : run.readings) {
+  for (const auto& [reading, judgement, awaits] : run.readings) {
     if (judgement && !run.key.deep)
       entry["points"][to_line({run.key.probe, reading.metric, reading.labels})] = reading.value;
   }

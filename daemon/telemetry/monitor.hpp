@@ -53,8 +53,8 @@ struct MonitorOptions {
   /// If set, the simulated platform is used, and it alone. An empty path is the default scenario.
   std::optional<std::filesystem::path> scenario;
   Duration interval = std::chrono::seconds(5);
-  /// For a single verdict. Driver calls hold up a worker that is making its context, so this leaves out signals that
-  /// no check needs, and a lone GPU's first sweep waits until it is asked for.
+  /// For a single verdict. Driver calls hold up a worker, so this leaves out signals that no check needs, and reads
+  /// only the error counts and link limits of a GPU, which stays kStarting, until a sweep is asked for.
   bool brief = false;
   /// Where sys/ and dev/ are, to tell which vendors' helpers are worth starting.
   std::filesystem::path root = "/";

@@ -147,7 +147,7 @@ void Platform::adopt(std::vector<Identity> gpus) {
     listed.insert(identity.gpu);
     const Tracker::Send to_helper = [this](const wire::Request& request) { send(request); };
     Tracker& tracker = trackers_.try_emplace(identity.gpu, bulletin_, supervisor_, to_helper, identity).first->second;
-    tracker.connect(identity, !hello_.brief || gpus.size() > 1);
+    tracker.connect(identity, hello_.brief);
   }
   std::vector<GpuId> repartitioned;
   for (auto& [gpu, tracker] : trackers_) {

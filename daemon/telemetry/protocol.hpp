@@ -31,6 +31,8 @@ struct Request {
   GpuId gpu;
   /// Calls to leave out, each with the reason to give for its signals.
   std::map<std::string, std::string> skip;
+  /// A sweep of only what must be known before a probe runs.
+  bool opening = false;
 };
 struct Ping {};
 using Command = std::variant<Hello, Request, Ping>;

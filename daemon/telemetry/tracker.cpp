@@ -39,7 +39,7 @@ Tracker::~Tracker() {
   }
 }
 
-void Tracker::connect(const Identity& listed, bool with_sweep) {
+void Tracker::connect(const Identity& listed, bool brief) {
   if (connected_ && listed == listed_) return;
   if (listed.uuid != listed_.uuid) counters_ = {};
   listed_ = listed;
@@ -48,7 +48,8 @@ void Tracker::connect(const Identity& listed, bool with_sweep) {
   if (std::exchange(cut_off_, false)) set_presence(Presence::kStarting, "");
   ask(Task::kIdentify);
   ask(Task::kOccupancy);
-  if (with_sweep) ask(Task::kSweep);
+  opening_due_ = brief && !introduced_;
+  ask(Task::kSweep);
 }
 
 void Tracker::disconnect() {
@@ -131,7 +132,9 @@ void Tracker::on_answer(wire::Answer answer) {
     return mark(answer.trouble == wire::Trouble::kLost ? Presence::kLost : Presence::kUnreachable, answer.why);
   }
   const bool was_away = away();
-  if (task == Task::kSweep && !stuck()) {
+  if (request && request->opening) {
+    take_opening(answer);
+  } else if (task == Task::kSweep && !stuck()) {
     take_sweep(answer);
   } else if (was_away) {
     answer.readings.clear();
@@ -195,7 +198,8 @@ void Tracker::send_wanted() {
     if (!next.wanted || next.open || !may_send(task)) continue;
     next.wanted = false;
     next.served = std::exchange(next.waiting, {});
-    send_(next.open.emplace(wire::Request{task, listed_.gpu, quarantine_.in_force(bulletin_.clock.now())}));
+    const bool opening = task == Task::kSweep && std::exchange(opening_due_, false) && next.served.empty() && !away();
+    send_(next.open.emplace(wire::Request{task, listed_.gpu, quarantine_.in_force(bulletin_.clock.now()), opening}));
   }
 }
 
@@ -247,6 +251,13 @@ void Tracker::introduce(const std::optional<Identity>& identity) {
   if (best == known) return;
   known = std::move(best);
   bulletin_.changed();
+}
+
+void Tracker::take_opening(wire::Answer& answer) {
+  if (entry().presence != Presence::kStarting) return;
+  counters_.filter(answer.readings);
+  entry().readings = answer.readings;
+  bulletin_.tell(&Monitor::Listener::on_sweep, listed_.gpu);
 }
 
 void Tracker::take_sweep(wire::Answer& answer) {

@@ -19,7 +19,7 @@ class Tracker {
   ~Tracker();
 
   /// The current helper lists it.
-  void connect(const Identity& listed, bool with_sweep);
+  void connect(const Identity& listed, bool brief);
   /// The helper is gone or no longer lists it. Open requests wait for the next helper, within their deadlines.
   void disconnect();
   /// The monitor as a whole cannot see it. What was already known to be wrong with the GPU stands.
@@ -65,6 +65,7 @@ class Tracker {
   void set_presence(Presence presence, const std::string& why);
   void set_occupancy(std::optional<Occupancy> occupancy);
   void introduce(const std::optional<Identity>& identity);
+  void take_opening(wire::Answer& answer);
   void take_sweep(wire::Answer& answer);
 
   Bulletin& bulletin_;
@@ -76,6 +77,7 @@ class Tracker {
   bool identified_ = false;
   bool cut_off_ = false;
   bool watched_ = false;
+  bool opening_due_ = false;
   std::uint64_t ticks_ = 0;
   std::array<Lane, static_cast<std::size_t>(wire::Task::kList)> lanes_;
   Clock::Alarm next_poll_;

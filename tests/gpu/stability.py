@@ -3,12 +3,10 @@
 import collections
 import json
 import os
-import re
 import statistics
 import subprocess
 
 from hardware import Verdict, check, daemon, first_gpu, readings, scaled
-from harness import run
 
 
 def run_rounds(serving, count):
@@ -27,28 +25,26 @@ def is_loose(reading):
     return reading["yardstick"] == "baseline" and reading["threshold"] <= 0.5 * reading["expected"]
 
 
-def joint_distances(runs):
-    """A check with `alone` has a tighter threshold that all its series must cross: the best of them must stay clear."""
-    for check, tolerance in re.findall(r"^\| `(\w+)` \|[^|]*\|[^|]*\|[^|]*\| ([\d.]+)% \| [\d.]+% \|", run("reference", "checks").stdout, re.M):
-        shares = [[reading["value"] / reading["expected"] for reading in each["readings"]
-                   if reading["check"] == check and reading["yardstick"] == "baseline" and not is_loose(reading)]
-                  for each in runs]
-        best = [max(each) for each in shares if len(each) > 1]
-        if best:
-            yield f"{check}, best series over its baseline", best, 1 - float(tolerance) / 100
+def margin(readings, key):
+    values = [abs(reading["value"]) for reading in readings]
+    mean, deviation = statistics.mean(values), statistics.pstdev(values)
+    threshold = statistics.median(reading[key] for reading in readings)
+    return {"count": len(values), "mean": float(f"{mean:.4g}"), "sd": float(f"{deviation:.3g}"),
+            "threshold": float(f"{threshold:.4g}"), "sigmas": round(abs(mean - threshold) / deviation, 1) if deviation else None}
 
 
-def distances_to_thresholds(runs):
-    """For each judged series: its values, and the threshold that it was last held to."""
-    series = collections.defaultdict(list)
-    for each in sorted(runs, key=lambda each: each["time"]):
-        for reading in each["readings"]:
-            if reading["check"]:
-                name = [reading["check"], *reading["labels"].values(), *(["(loose)"] if is_loose(reading) else [])]
-                series[" ".join(name)].append(reading)
-    yield from joint_distances(runs)
-    for name, judged in series.items():
-        yield name, [abs(reading["value"]) for reading in judged], judged[-1]["threshold"]
+def margins(runs):
+    """For each judged series: how far its readings lie from the median of the thresholds that they were held to."""
+    series, together = collections.defaultdict(list), collections.defaultdict(list)
+    for reading in (reading for each in runs for reading in each["readings"] if reading["check"]):
+        series[reading["check"], *reading["labels"].values(), *(["(loose)"] if is_loose(reading) else [])].append(reading)
+    for name, readings in series.items():
+        yield " ".join(name), margin(readings, "threshold")
+        if tighter := [reading for reading in readings if "threshold_for_all" in reading and not is_loose(reading)]:
+            together[name[0]].append(margin(tighter, "threshold_for_all") | {"series": name[1:]})
+    # All series must cross their tighter threshold, which is no likelier than that the furthest does.
+    for check, each in together.items():
+        yield f"{check}, all series slow", max(each, key=lambda found: found["sigmas"] or 0)
 
 
 if __name__ == "__main__":
@@ -65,11 +61,8 @@ if __name__ == "__main__":
     verdict.expect("slow readings that were rerun", dict(collections.Counter(entry["probe"] for entry in slow)))
     covered = min(readings(gpu, "compute_units_covered_ratio").get((), 0) for gpu in rounds)
     verdict.expect("least share of compute units covered", covered, covered == 1)
-    for name, values, threshold in distances_to_thresholds(slow + [each for gpu in rounds for each in gpu["probes"]]):
-        mean, deviation = statistics.mean(values), statistics.pstdev(values)
-        sigmas = round(abs(mean - threshold) / deviation, 1) if deviation else None
-        verdict.expect(name, {"count": len(values), "mean": float(f"{mean:.4g}"), "sd": float(f"{deviation:.3g}"),
-                              "threshold": float(f"{threshold:.4g}"), "sigmas": sigmas}, sigmas is None or sigmas >= 6)
+    for name, found in margins(slow + [each for gpu in rounds for each in gpu["probes"]]):
+        verdict.expect(name, found, found["sigmas"] is None or found["sigmas"] >= 6)
     verdict.figures["pcie bursts"] = [each["tables"][0]["rows"] for gpu in rounds for each in gpu["probes"]
                                       if each["probe"] == "pcie" and each["tables"]]
     verdict.end()

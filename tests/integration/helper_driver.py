@@ -34,7 +34,7 @@ class Helper:
         return message
 
     def request(self, task, gpu=""):
-        self.send(event="request", task=task, gpu=gpu, skip={})
+        self.send(event="request", task=task, gpu=gpu, skip={}, opening=False)
 
     def ask(self, task, gpu=""):
         self.request(task, gpu)

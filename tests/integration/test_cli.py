@@ -66,7 +66,7 @@ def test_with_no_driver_check_gives_no_verdict_and_serve_keeps_looking(tmp_path)
     daemon = Daemon(tmp_path, config={"probes": only("pcie"), "telemetry": {"interval": "100ms"}})
     write(daemon.scenario, {"driver": False, "gpus": [{}]})
     result = run("check", "--simulate", daemon.scenario)
-    assert result.returncode == 3 and "No GPU was found" in result.stdout
+    assert result.returncode == 3 and "driver" in result.stdout
     with daemon:
         wait_for(lambda: daemon.total("monitor_problems") == 1 and "driver" in daemon.log())
         assert daemon.values("gpus") == [0] and daemon.get("/healthz")
@@ -80,8 +80,9 @@ def test_without_a_daemon_its_clients_exit_3(tmp_path):
         assert result.returncode == 3 and "no daemon listens" in result.stderr
 
 
-def test_a_named_socket_with_no_daemon_is_not_passed_over_in_silence(tmp_path):
-    assert "Going on alone" in run("gpus", "--socket", tmp_path / "none").stderr
+def test_a_check_does_not_go_on_alone_when_its_named_daemon_is_missing(tmp_path):
+    result = run("check", "--socket", tmp_path / "none")
+    assert (result.returncode, result.stdout) == (3, "") and "no daemon listens" in result.stderr
 
 
 def test_a_daemon_that_holds_cannot_reach_exports_that_as_a_problem(tmp_path):
@@ -205,3 +206,34 @@ def test_the_control_socket_refuses_bad_requests_and_goes_on(tmp_path):
         second = run("serve", "--simulate", "--listen", "127.0.0.1:0", "--socket", daemon.socket)
         assert second.returncode == 2 and "another daemon" in second.stderr
         assert daemon.cli("status").returncode == 0
+
+
+def test_output_that_a_full_disk_loses_is_an_error():
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([PROGRAM, "gpus", "--simulate"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 3 and "No space left" in result.stderr
+
+
+def test_check_shows_a_reading_that_has_no_yardstick_yet_and_says_what_a_skip_means(tmp_path):
+    scenario = write(tmp_path / "s.yaml", {"gpus": [{}, {"busy": True}]})
+    text = run("check", "--simulate", scenario, "--probe", "memory_churn").stdout
+    assert re.search(r"memory_available +\d+ MiB \?", text) and "? is not judged" in text
+    assert "busy: A process is on the GPU" in text
+
+
+def test_a_standalone_check_confirms_the_telemetry_of_a_gpu_that_it_skips(tmp_path):
+    hot = {"busy": True, "signals": [{"name": "temperature_celsius", "sensor": "gpu", "value": 120}]}
+    status, gpus = simulated_check(tmp_path, [{}, hot], "--probe", "pcie")
+    assert status == 1 and [finding["check"] for finding in gpus[1]["findings"]] == ["overheating"]
+
+
+def test_next_steps_name_their_gpu_and_clear_says_what_it_did(tmp_path):
+    with Daemon(tmp_path, [{}, {"corrupt": "copy"}], {"probes": only("pcie")}, ["--passive"]) as daemon:
+        assert f"`gpucanary check --deep --gpu {address(1)}`" in daemon.cli("check").stdout
+        assert daemon.cli("clear", "--gpu", "0,1").stdout.splitlines() == [
+            f"GPU {address(0)} had no finding. It is healthy now.", f"GPU {address(1)}: cleared wrong_data. It is healthy now."]
+
+
+def test_a_mistyped_signal_in_a_scenario_is_bad_usage(tmp_path):
+    scenario = write(tmp_path / "s.yaml", {"gpus": [{"signals": [{"name": "temperature", "value": 1}]}]})
+    assert run("check", "--simulate", scenario).returncode == 2

@@ -5,10 +5,12 @@ import os
 import re
 import signal
 import socket
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import Daemon, address, command_of, fetch, free_port, only, simulated_check, wait_for
+from harness import Daemon, address, command_of, fetch, free_port, only, simulated_check, wait_for, write
 
 QUICK = {"interval": "100ms", "telemetry": {"interval": "100ms"}, "probes": only("pcie", "spmv")}
 
@@ -126,6 +128,22 @@ def test_a_reload_moves_the_port(tmp_path):
         wait_for(lambda: fetch(f"http://127.0.0.1:{port}/healthz"))
 
 
+def test_a_reload_keeps_its_port_when_only_the_address_changes_or_the_new_one_is_refused(tmp_path):
+    # In a network of its own, where listening on every address is still loopback.
+    daemon = Daemon(tmp_path, config={"listen": ":19400"}, arguments=["--passive"])
+    del daemon.command[2:4]
+    with open(tmp_path / "log", "w") as log:
+        daemon.process = subprocess.Popen(["unshare", "-rn", *map(str, daemon.command)], stderr=log)
+    try:
+        wait_for(lambda: daemon.cli("status").returncode == 0)
+        for listen, status in (("0.0.0.0:19400", 0), ("[2001:db8::1]:19400", 2)):
+            write(daemon.config, {"listen": listen})
+            assert daemon.cli("reload").returncode == status
+            assert ":4BC8 00000000:0000 0A" in Path(f"/proc/{daemon.process.pid}/net/tcp").read_text()
+    finally:
+        daemon.stop()
+
+
 def test_it_tells_systemd_of_its_state_and_logs_for_the_journal(tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(str(tmp_path / "notify"))
@@ -135,3 +153,34 @@ def test_it_tells_systemd_of_its_state_and_logs_for_the_journal(tmp_path):
             assert [manager.recv(100) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
             manager.close()
             wait_for(lambda: re.search(r"^<3>GPU 0000:01:00.0 is failed: wrong_data", daemon.log(), re.MULTILINE))
+
+
+def test_reload_says_whether_the_config_was_taken(tmp_path):
+    with Daemon(tmp_path, arguments=["--passive"]) as daemon:
+        wait_for(lambda: daemon.health() == ["healthy"] * 2)
+        write(daemon.config, "interval: soon\n")
+        refused = daemon.cli("reload")
+        assert refused.returncode == 2 and "config.yaml:1: interval" in refused.stderr
+        write(daemon.config, {"gpus": [{"match": "0000:99:00.0", "checks": {"pcie_link": False}}]})
+        assert daemon.cli("reload").returncode == 0 and daemon.values("config_last_reload_successful") == [1]
+        wait_for(lambda: "0000:99:00.0 matches no GPU" in daemon.log())
+
+
+def test_a_reload_finds_a_usual_config_that_is_newer_than_the_daemon(tmp_path):
+    (etc := tmp_path / "etc").mkdir()
+    daemon = Daemon(tmp_path, arguments=["--passive"], wrapper=["unshare", "-rm", "sh", "-c", f'mount --bind {etc} /etc && exec "$@"', "-"])
+    daemon.command = [word for word in daemon.command if word not in ("--config", daemon.config)]
+    with daemon:
+        (etc / "gpucanary").mkdir()
+        write(etc / "gpucanary/gpucanary.yaml", "interval: soon\n")
+        assert "gpucanary.yaml:1: interval" in wait_for(lambda: daemon.socket.exists() and daemon.cli("reload").stderr)
+
+
+def test_a_check_can_be_cancelled_while_the_driver_is_still_starting(tmp_path, tree):
+    (helper := tree / "lib/gpucanary/simulated/telemetry").unlink()
+    write(helper, "#!/bin/sh\nexec sleep 600\n").chmod(0o755)
+    with Daemon(tmp_path, config={"timeout": "1h"}, program=tree / "bin/gpucanary") as daemon, socket.socket(socket.AF_UNIX) as client:
+        wait_for(lambda: client.connect(str(daemon.socket)) or True)
+        client.sendall(b'{"command": "check"}\n')
+        client.shutdown(socket.SHUT_WR)
+        assert json.loads(client.makefile().readlines()[-1])["error"] == "interrupted"

@@ -5,11 +5,21 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
 from harness import PROGRAM, Daemon, address, command_of, only, run, wait_for, write
 
 QUICK = {"interval": "100ms", "settle": "100ms", "telemetry": {"interval": "100ms"}, "probes": only("pcie", "spmv")}
 # A worker that stays until it is sent away.
 ENDLESS = {"timeout": "1h", "probes": only(pcie={"duration": "1h"})}
+
+
+def probing_workers(process):
+    """A worker that only waits for its request has loaded no plugin."""
+    try:
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        return {pid for pid in children if "/probes/" in Path(f"/proc/{pid}/maps").read_text()}
+    except OSError:
+        return set()
 
 
 def skips(daemon, index, reason, probe="pcie"):
@@ -121,14 +131,27 @@ def test_a_standalone_check_honours_the_daemons_holds(tmp_path):
     assert [gpu["reason"] for gpu in json.loads(result.stdout)["gpus"]] == ["", "pcie was skipped: held"]
 
 
+@pytest.mark.parametrize(("words", "reason"), [(["hold", "--job", "a"], "held"), (["pause"], "paused")])
+def test_a_standalone_check_leaves_for_a_hold_or_a_pause_that_comes_later(tmp_path, words, reason):
+    with Daemon(tmp_path, [{}], ENDLESS, ["--passive"]) as daemon:
+        wait_for(lambda: daemon.health() == ["healthy"])
+        command = [PROGRAM, "check", "--simulate", daemon.scenario, "--config", daemon.config, "--socket", daemon.socket]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as check:
+            try:
+                wait_for(lambda: probing_workers(check))
+                daemon.cli(*words)
+                assert reason in check.communicate(timeout=60)[0] and check.returncode == 3
+            finally:
+                check.kill()
+
+
 def test_two_standalone_checks_take_turns(tmp_path):
     scenario = write(tmp_path / "s.yaml", {"gpus": [{}, {}]})
     config = write(tmp_path / "c.yaml", {"probes": only(pcie={"duration": "100ms"})})
     checks = [subprocess.Popen([PROGRAM, "check", "--simulate", scenario, "--config", config]) for _ in range(2)]
 
     def workers():
-        children = [Path(f"/proc/{check.pid}/task/{check.pid}/children") for check in checks if check.poll() is None]
-        return {pid for listing in children for pid in listing.read_text().split() if command_of(pid) == "worker"}
+        return set().union(*map(probing_workers, checks))
 
     seen = set()
     while any(check.poll() is None for check in checks):

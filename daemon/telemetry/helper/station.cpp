@@ -50,6 +50,14 @@ bool is_only_exported(const Reader& reader) {
   return !reader.signals.empty() && std::ranges::all_of(reader.signals, is_dear);
 }
 
+/// Errors that come after these were first read are news, and probes are sized by the link.
+bool is_needed_before_probes(const Reader& reader) {
+  return std::ranges::any_of(reader.signals, [](std::string_view signal) {
+    return signal == wire::kDriverEvents || signal == "ecc_errors_total" || signal == "pcie_replays_total" ||
+           signal == "pcie_link_max_width";
+  });
+}
+
 bool belongs_to(Task task, Pace pace) {
   if (pace == Pace::kSlow) return task == Task::kTraffic || task == Task::kSampleWithTraffic;
   return pace == Pace::kUnderLoad && task != Task::kTraffic;
@@ -101,8 +109,9 @@ void Station::sweep(const wire::Request& request, wire::Answer& answer) {
   const bool probed = sampled_since_sweep_.exchange(false);
   for (Row& row : rows_) {
     if (answer.trouble != Trouble::kNone) break;
+    if (request.opening && !is_needed_before_probes(row.reader)) continue;
     if (row.reader.pace == Pace::kSlow) {
-      row.last.why = "it takes long, and has not been read yet";
+      row.last.why = "a running daemon reads it only now and then";
     } else if (now >= row.rests_until || (probed && row.reader.pace == Pace::kSetting)) {
       row.last = make_call(request, row.reader.name, answer, row.reader.read);
       row.rests_until = now + rest_after(row.last, row.reader.pace);

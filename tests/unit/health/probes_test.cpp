@@ -148,5 +148,40 @@ RC_GTEST_PROP(ProbeFindings, ComeOnlyOfThreeSlowReadingsInARow, (const std::vect
   }
 }
 
+constexpr const char* kHostBoundLink = "{probes: {memory: off}, checks: {link_speed: {alone: 35%}}}";
+
+TEST(ProbeFindings, AHostThatComesAndGoesIsLearnedOverARestartAndHidesNoLargeLoss) {
+  LedgerRig rig(1, kHostBoundLink);
+  for (int time = 0; time < 20; ++time) rig.round({time % 4 == 3 ? 52e9 : 54e9});
+  rig.restart();
+  rig.round({49e9});
+  EXPECT_EQ(rig.journal.raised, 0);
+  rig.round({43e9});
+  EXPECT_EQ(rig.checks(), Checks{"link_speed"});
+}
+
+TEST(ProbeFindings, AHostThatHasBecomeQuietIsJudgedTightlyAgain) {
+  LedgerRig rig(1, kHostBoundLink);
+  for (int time = 0; time < 20; ++time) rig.round({time % 4 == 3 ? 52e9 : 54e9});
+  rig.round({54e9}, 130);
+  rig.round({49e9});
+  EXPECT_EQ(rig.checks(), Checks{"link_speed"});
+}
+
+RC_GTEST_PROP(ProbeFindings, NoDecayWidensItsOwnThreshold, ()) {
+  LedgerRig rig(1, kHostBoundLink);
+  rig.round({54e9}, 5);
+  for (double rate = 54e9; rate >= 0.93 * 54e9;) rig.round({rate *= 1 - 0.001 * *rc::gen::inRange(1, 60)});
+  RC_ASSERT(rig.checks() == Checks{"link_speed"});
+}
+
+TEST(ProbeFindings, ANewDriverMustPassForItself) {
+  LedgerRig rig(1);
+  rig.round({54e9});
+  rig.gpu().identity.driver = "2.0";
+  rig.ledger->review_inventory();
+  EXPECT_EQ(rig.health(), Health::kUnknown);
+}
+
 }  // namespace
 }  // namespace gpucanary::testing

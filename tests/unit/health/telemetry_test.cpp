@@ -128,5 +128,25 @@ TEST(TelemetryFindings, EachXidIsCountedAndOnlyAFatalOneIsAFault) {
   EXPECT_EQ(rig.record().events.at({"xid", "79"}), 1U);
 }
 
+TEST(TelemetryFindings, ATrickleOfReplaysOverALongGapIsNoBurst) {
+  LedgerRig rig(1);
+  set_signal(rig.gpu(), "pcie_replays_total", {}, 0);
+  rig.sweep(1);
+  rig.clock.run_for(24h);
+  set_signal(rig.gpu(), "pcie_replays_total", {}, 1000);
+  rig.sweep(5);
+  EXPECT_EQ(rig.checks(), Checks{});
+}
+
+TEST(TelemetryFindings, ALifetimeErrorCountServesWhereThereIsNoOther) {
+  LedgerRig rig(1);
+  for (const double count : {7, 7, 8}) {
+    EXPECT_EQ(rig.checks(), Checks{});
+    set_signal(rig.gpu(), "ecc_lifetime_errors_total", {{"kind", "uncorrectable"}}, count);
+    rig.sweep(1);
+  }
+  EXPECT_EQ(rig.checks(), Checks{"ecc_uncorrectable"});
+}
+
 }  // namespace
 }  // namespace gpucanary::testing

@@ -52,6 +52,19 @@ TEST(Yardsticks, OneSeriesAloneMayLoseMoreThanAllTogether) {
   EXPECT_FALSE(judge(93.5, 90).clears);
 }
 
+TEST(Yardsticks, OnlyTheSteadiestSeriesWanderWidensTheShares) {
+  const auto passes = [](double value, double wander, double other_wander) {
+    const auto judgements = health::judge_together({{{"m", {}, value}, {.baseline = 100, .wander = wander}},
+                                                    {{"m", {}, value}, {.baseline = 100, .wander = other_wander}}},
+                                                   {}, {.baseline = 0.07, .alone = 0.35});
+    return judgements.front().value().ok;
+  };
+  EXPECT_FALSE(passes(90, 0.001, 0.06));
+  EXPECT_TRUE(passes(90, 0.02, 0.06));
+  EXPECT_FALSE(passes(80, 0.02, 0.06));
+  EXPECT_FALSE(passes(60, 0.5, 0.5));
+}
+
 RC_GTEST_PROP(Yardsticks, ABetterReadingIsNeverJudgedWorse, ()) {
   const auto rate = rc::gen::map(rc::gen::inRange(1, 200), [](int whole) { return static_cast<double>(whole); });
   const health::References references{*rate, *rc::gen::container<std::vector<double>>(rate), *rate};
@@ -73,16 +86,23 @@ TEST(Verdict, AFaultOutranksNoVerdictAndThatOutranksHealthy) {
 }
 
 TEST(Verdict, ACardAndItsPartitionsShareTheirFaults) {
-  health::Records records = {{"a", {}}, {"a/0", {}}, {"a/1", {}}};
-  const auto shared = [&](Health second) {
-    std::map<GpuId, health::Verdict> verdicts = {{"a", {}}, {"a/0", {Health::kHealthy}}, {"a/1", {second}}};
-    health::share_verdicts_within_cards(verdicts, records);
+  const auto shared = [](Health card, Health second) {
+    std::map<GpuId, health::Verdict> verdicts = {{"a", {card}}, {"a/0", {Health::kHealthy}}, {"a/1", {second}}};
+    health::share_verdicts_within_cards(verdicts);
     return std::vector{verdicts["a"].health, verdicts["a/0"].health};
   };
-  EXPECT_EQ(shared(Health::kHealthy), (std::vector{Health::kHealthy, Health::kHealthy}));
-  EXPECT_EQ(shared(Health::kFailed), (std::vector{Health::kFailed, Health::kHealthy}));
-  records["a"].findings.push_back({.severity = Health::kDegraded});
-  EXPECT_EQ(shared(Health::kHealthy), (std::vector{Health::kDegraded, Health::kDegraded}));
+  using enum Health;
+  EXPECT_EQ(shared(kHealthy, kHealthy), (std::vector{kHealthy, kHealthy}));
+  EXPECT_EQ(shared(kHealthy, kFailed), (std::vector{kFailed, kHealthy}));
+  EXPECT_EQ(shared(kDegraded, kHealthy), (std::vector{kDegraded, kDegraded}));
+  EXPECT_EQ(shared(kUnknown, kHealthy), (std::vector{kUnknown, kUnknown}));
+}
+
+TEST(Verdict, ADividedCardWhoseTelemetryIsSilentIsNotHealthy) {
+  telemetry::Gpu card{.presence = telemetry::Presence::kAnswering};
+  EXPECT_EQ(health::verdict_of_divided_card({}, &card, false).health, Health::kHealthy);
+  card.presence = telemetry::Presence::kHung;
+  EXPECT_EQ(health::verdict_of_divided_card({}, &card, false).health, Health::kUnknown);
 }
 
 }  // namespace

@@ -63,17 +63,26 @@ TEST(Surviving, AWorkerStarvedByAJobIsNoHang) {
   EXPECT_EQ(rig.health(0), Health::kUnknown);
 }
 
-TEST(Surviving, AnotherGpucanaryIsWaitedForAndNotForEver) {
+TEST(Surviving, AnotherGpucanaryIsWaitedFor) {
   SchedulerRig rig(1);
   schedule::HostLock other("/dev/null", std::to_string(getpid()));
   ASSERT_TRUE(other.try_lock());
-  rig.clock.run_for(90s);
+  rig.clock.run_for(50s);
   EXPECT_EQ(rig.host.launched, 0);
-  EXPECT_EQ(rig.probe(0).skips.at("locked"), 1U);
   other.unlock();
   EXPECT_FALSE(other.try_lock()) << "a newcomer must let the waiter go first";
   rig.clock.run_for(1s);
   EXPECT_EQ(rig.health(0), Health::kHealthy);
+}
+
+TEST(Surviving, AUserWhoKeepsTheHostsLockPutsOffProbesForOneMinuteOnly) {
+  SchedulerRig rig(4);
+  schedule::HostLock other("/dev/null", std::to_string(getpid()));
+  ASSERT_TRUE(other.try_lock());
+  rig.card(3).has_job = true;
+  rig.clock.run_for(70s);
+  EXPECT_EQ(rig.health(2), Health::kHealthy);
+  EXPECT_EQ(rig.runs(3), 0U);
 }
 
 }  // namespace

@@ -88,5 +88,37 @@ TEST(Timing, AShorterIntervalTakesEffectOnReload) {
   EXPECT_EQ(rig.runs(0), 2U);
 }
 
+TEST(Timing, APassOfAProbeThatRunsSeldomLastsUntilTheNext) {
+  SchedulerRig rig(1, "probes: {link: {interval: 3d}}");
+  for (int hour = 0; hour < 24 * 10; ++hour) {
+    rig.clock.run_for(1h);
+    ASSERT_EQ(rig.health(0), Health::kHealthy) << "in hour " << hour;
+  }
+}
+
+TEST(Timing, AReloadJudgesAStandingFindingAgainAtOnce) {
+  SchedulerRig rig(2, "checks: {link_speed: {limit: 50GB/s}}");
+  rig.card(0).speed = 0.92;
+  rig.clock.run_for(10s);
+  ASSERT_EQ(rig.health(0), Health::kDegraded);
+  const auto tuned = config_of("");
+  rig.ledger.configure(tuned);
+  rig.scheduler.configure(tuned);
+  rig.clock.run_for(10s);
+  EXPECT_EQ(rig.health(0), Health::kHealthy);
+  EXPECT_EQ(rig.runs(1), 1U);
+}
+
+TEST(Timing, ABurnInOfOneGpuLeavesTheOthersOnSchedule) {
+  SchedulerRig rig(2, "interval: 1m");
+  rig.clock.run_for(10s);
+  rig.scheduler.check(
+      {.gpus = {address(0)}, .deep = true, .duration = 1h}, [](auto&) {}, [](auto&) {});
+  rig.clock.run_for(10min);
+  EXPECT_GT(rig.runs(0), 100U);
+  EXPECT_GE(rig.runs(1), 10U);
+  EXPECT_EQ(rig.host.most_alive, 1);
+}
+
 }  // namespace
 }  // namespace gpucanary::testing

@@ -191,5 +191,19 @@ TEST_F(Telemetry, OnlyVendorsThatArePresentGetAHelper) {
   std::filesystem::remove_all(root);
 }
 
+TEST_F(Telemetry, ForOneVerdictAWholeSweepWaitsUntilItIsAskedFor) {
+  start({.scenario = "", .interval = 1h, .brief = true});
+  const auto whole_sweeps = [&] {
+    return std::ranges::count_if(requests, [](auto& each) { return each.task == Task::kSweep && !each.opening; });
+  };
+  EXPECT_EQ(whole_sweeps(), 0);
+  EXPECT_EQ(sweeps[address(0)], 1) << "error counts must be known before a probe can add to them";
+  EXPECT_EQ(gpu(0).presence, Presence::kStarting);
+  monitor->sweep(address(0), [] {});
+  clock.run_for(10ms);
+  EXPECT_EQ(whole_sweeps(), 1);
+  EXPECT_EQ(gpu(0).presence, Presence::kAnswering);
+}
+
 }  // namespace
 }  // namespace gpucanary::telemetry

@@ -1,0 +1,25 @@
+// How much of a task may run, given what the gate says of its GPUs.
+#pragma once
+
+#include "daemon/schedule/workshop.hpp"
+
+namespace gpucanary::schedule {
+
+struct Admission {
+  /// For a worker that starts now.
+  std::optional<Task> now;
+  /// For a light worker of its own, since a job shares the link.
+  std::optional<Task> next;
+  /// The rest, with its skip reasons.
+  std::vector<std::pair<Task, std::string>> refused;
+};
+
+Admission admit(const Workshop& shop, Task task, bool on_demand);
+
+/// One worker can open the GPUs of one vendor.
+std::vector<std::vector<GpuId>> by_vendor(const health::Records& records, const std::vector<GpuId>& gpus);
+
+/// Those of one vendor's GPUs that can take part in a node worker now. That takes two at least.
+std::vector<GpuId> ready_peers(const Workshop& shop, const std::vector<GpuId>& gpus, bool uses_link, bool on_demand);
+
+}  // namespace gpucanary::schedule
