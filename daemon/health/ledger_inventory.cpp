@@ -14,6 +14,9 @@ using telemetry::Presence;
 
 bool is_other_card(const Identity& one, const Identity& other) {
   const auto differ = [](const std::string& a, const std::string& b) { return !a.empty() && !b.empty() && a != b; };
+  // A card that can be partitioned may have been known by the UUID of one of its dies.
+  const bool divisible = !other.partition_mode.empty() && other.gpu == physical_gpu(other.gpu);
+  if (divisible && !one.serial.empty() && one.serial == other.serial) return false;
   return differ(one.uuid, other.uuid) || differ(one.serial, other.serial);
 }
 

@@ -100,6 +100,17 @@ TEST(Inventory, ACardThatIsRenumberedWhileWeWatchIsNotLostEither) {
   EXPECT_EQ(rig.ledger->records().size(), 1U);
 }
 
+TEST(Inventory, APartitionedCardKeepsItsFaultUnderAnotherUuid) {
+  LedgerRig rig(1);
+  rig.gpu().identity.serial = "1234";
+  rig.gpu().identity.partition_mode = "CPX";
+  rig.restart();
+  rig.ledger->review_event(address(0), {.kind = "reset", .fatal = true});
+  rig.gpu().identity.uuid = "GPU-of-the-whole-card";
+  rig.restart();
+  EXPECT_EQ(rig.checks(), Checks{"driver_event"});
+}
+
 TEST(Inventory, AReplacementCardStartsClean) {
   LedgerRig rig(1);
   condemn(rig, 0);
