@@ -16,15 +16,18 @@ def as_user(user, command):
 
 @pytest.fixture
 def drop_in(service):
-    file = service.root / "/etc/systemd/system/gpucanary.service.d/test.conf"
+    files = []
 
-    def add(settings):
+    def add(settings, unit="gpucanary"):
+        file = service.root / f"/etc/systemd/system/{unit}.service.d/test.conf"
+        files.append(file)
         file.parent.mkdir(exist_ok=True)
         file.write_text(f"[Service]\n{settings}\n")
         service.run("systemctl daemon-reload")
 
     yield add
-    file.unlink()
+    for file in files:
+        file.unlink()
     service.run("systemctl daemon-reload")
 
 
@@ -95,6 +98,23 @@ def test_reloads_in_place_and_reports_a_bad_config(service):
     service.configure({})
 
 
+def test_reload_reports_a_bad_web_config_and_works_with_a_moved_socket(service):
+    def restart(options):
+        (service.root / "/etc/default/gpucanary").write_text(f'GPUCANARY_OPTIONS="--simulate {options}"\n')
+        service.run("systemctl restart gpucanary")
+
+    web = service.root / "/etc/gpucanary/web.yaml"
+    web.write_text("http_server_config: {http2: true}\n")
+    restart("--web-config /etc/gpucanary/web.yaml")
+    service.run("systemctl reload gpucanary")
+    web.unlink()
+    assert service.attempt("systemctl reload gpucanary").returncode != 0
+
+    restart("--socket /run/gpucanary/moved.sock")
+    service.run("systemctl reload gpucanary")
+    service.wait(lambda: "reloaded" in service.run(f"journalctl _PID={service.property('MainPID')}"))
+
+
 def test_watchdog_restarts_it_when_frozen(service, drop_in):
     assert service.property("WatchdogUSec") == "30s"
     drop_in("WatchdogSec=5s")
@@ -108,15 +128,16 @@ def test_watchdog_restarts_it_when_frozen(service, drop_in):
     service.wait(lambda: service.health() == ["healthy"])
 
 
-def test_a_device_that_appears_late_is_allowed_with_no_restart(service, drop_in):
+def test_a_device_that_appears_late_is_allowed_with_no_restart_though_nvidia_smi_hangs(service, drop_in):
     drop_in("DeviceAllow=/dev/late rw")
     service.start_afresh([{}])
+    drop_in("ExecStart=\nExecStart=sleep 60\nTimeoutStartSec=100ms", "gpucanary-devices")
     process = service.property("MainPID")
     # Numbers that are set aside for local use, and have no driver: only the filter answers EPERM.
     service.run("mknod /dev/late c 60 0")
     join = f"echo $$ > /sys/fs/cgroup{service.property('ControlGroup')}/cgroup.procs; cat /dev/late"
     assert "not permitted" in service.attempt(join).stderr
-    service.run("systemctl start gpucanary-devices")
+    assert service.attempt("systemctl start gpucanary-devices").returncode != 0
     service.wait(lambda: "No such device" in service.attempt(join).stderr)
     assert service.property("MainPID") == process
 
