@@ -2,8 +2,12 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <limits>
+#include <span>
 
 namespace gpucanary::telemetry::nvidia {
 namespace {
@@ -40,6 +44,17 @@ std::optional<double> value_of(const nvmlFieldValue_t& field) {
   }
 }
 
+/// NVML's start fills 13 MiB of its static data, and a third of its time goes on faulting that in by small pages.
+int advise_huge_pages(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
+  if (std::string_view(object->dlpi_name).find("libnvidia-ml") == std::string_view::npos) return 0;
+  for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD || segment.p_memsz == segment.p_filesz) continue;
+    const std::uintptr_t start = (object->dlpi_addr + segment.p_vaddr) & -static_cast<std::uintptr_t>(getpagesize());
+    madvise(reinterpret_cast<void*>(start), segment.p_memsz, MADV_HUGEPAGE);
+  }
+  return 1;
+}
+
 }  // namespace
 
 std::string start_library() {
@@ -50,6 +65,7 @@ std::string start_library() {
         "runtime with the capabilities compute and utility.",
         dlerror());
   }
+  dl_iterate_phdr(advise_huge_pages, nullptr);
   switch (const nvmlReturn_t status = NVML(nvmlInit_v2)()) {
     case NVML_SUCCESS:
       return {};
