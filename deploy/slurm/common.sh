@@ -28,10 +28,10 @@ lock() {
 # Line N+1 gives the type and the device file of the GPU that Slurm numbers N. That order comes from gres.conf or
 # AutoDetect, and need not be the driver's or ours.
 ask_slurmd_for_gpus() {
-  local listing type count pattern files file
+  local apart=() listing type count pattern files file
   # As if typed at a shell. Inside the running slurmd's cgroup, newer versions lift that cgroup's CPU and memory limits.
-  listing=$(timeout --kill-after=1 10 systemd-run --scope --collect --quiet \
-    env --unset=INVOCATION_ID slurmd -G -N "$SLURMD_NODENAME" 2>&1) || return
+  [[ ! -d /run/systemd/system ]] || apart=(systemd-run --scope --collect --quiet env --unset=INVOCATION_ID)
+  listing=$(timeout --kill-after=1 10 "${apart[@]}" slurmd -G -N "$SLURMD_NODENAME" 2>&1) || return
   while read -r type count pattern; do
     # A line is several GPUs with a file each, as in /dev/nvidia[0-3], or one GPU with several files.
     mapfile -t files < <(scontrol show hostnames "$pattern" | grep -v ^/dev/nvidia-caps/)
