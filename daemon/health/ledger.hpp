@@ -58,7 +58,8 @@ class Ledger {
   bool judge_speed(GpuRecord& record, const Attempt& attempt, Run& run, Strikes& strikes);
   void learn(GpuRecord& record, const Attempt& attempt);
 
-  void adopt(const telemetry::Identity& identity, const std::map<GpuId, StoredGpu>& before);
+  void adopt(const telemetry::Identity& identity);
+  void inherit(GpuRecord& record, const std::vector<Finding>& findings);
   void review_presence(GpuRecord& record);
   void apply_config(GpuRecord& record);
 
@@ -72,6 +73,8 @@ class Ledger {
   Journal& journal_;
   config::ConfigPtr config_;
   Records records_;
+  /// By UUID, the findings of cards whose slots others have taken. GPUs answer one by one, so each may yet turn up.
+  std::map<std::string, std::vector<Finding>> displaced_;
   std::uint64_t revision_ = 0;
 };
 

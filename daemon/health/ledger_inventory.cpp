@@ -12,61 +12,69 @@ namespace {
 using telemetry::Identity;
 using telemetry::Presence;
 
+bool differ(const std::string& a, const std::string& b) { return !a.empty() && !b.empty() && a != b; }
+
 bool is_other_card(const Identity& one, const Identity& other) {
-  const auto differ = [](const std::string& a, const std::string& b) { return !a.empty() && !b.empty() && a != b; };
   // A card that can be partitioned may have been known by the UUID of one of its dies.
   const bool divisible = !other.partition_mode.empty() && other.gpu == physical_gpu(other.gpu);
   if (divisible && !one.serial.empty() && one.serial == other.serial) return false;
   return differ(one.uuid, other.uuid) || differ(one.serial, other.serial);
 }
 
-/// Whether `now` is the card that `before` was, at another address or in other partitions.
-bool succeeds(const Identity& now, const Identity& before, const telemetry::Inventory& inventory) {
+/// The GPUs that stand in place of one that is away: its card at another address, or the card's new partitions.
+std::vector<GpuId> successors_of(const Identity& before, const telemetry::Inventory& inventory) {
   const auto still = inventory.gpus.find(before.gpu);
-  if (still != inventory.gpus.end() && still->second.presence != Presence::kLost &&
-      !is_other_card(still->second.identity, before)) {
-    return false;
+  const bool is_listed = still != inventory.gpus.end();
+  if (is_listed && still->second.presence != Presence::kLost) return {};
+  // GPUs answer one by one, so until discovery ends a missing partition may only be late.
+  const bool is_dissolved = !is_listed && inventory.discovered;
+  std::vector<GpuId> successors;
+  for (const auto& [gpu, now] : inventory.gpus) {
+    const bool has_its_uuid = !before.uuid.empty() && now.identity.uuid == before.uuid;
+    if (now.presence != Presence::kLost && (same_card(gpu, before.gpu) ? is_dissolved : has_its_uuid)) {
+      successors.push_back(gpu);
+    }
   }
-  if (physical_gpu(now.gpu) == physical_gpu(before.gpu) && now.gpu != before.gpu) return true;
-  return now.gpu != before.gpu && !now.uuid.empty() && now.uuid == before.uuid;
+  return successors;
 }
 
 }  // namespace
 
 void Ledger::review_inventory() {
   ++revision_;
-  // A card that is now at another address, or in other partitions, is not lost at its old one.
-  const auto has_moved = [this](const Identity& identity) {
-    const auto seen = inventory_.gpus.find(identity.gpu);
-    if (seen != inventory_.gpus.end() && seen->second.presence != Presence::kLost) return false;
-    return std::ranges::any_of(inventory_.gpus, [&](const auto& entry) {
-      return entry.second.presence != Presence::kLost && succeeds(entry.second.identity, identity, inventory_);
-    });
-  };
-  const auto is_news = [&](const auto& entry) {
-    const auto known = records_.find(entry.first);
-    if (known == records_.end()) return !has_moved(entry.second.identity);
-    return entry.second.presence != Presence::kLost && known->second.identity != entry.second.identity;
-  };
-  if (std::ranges::any_of(inventory_.gpus, is_news)) {
-    const std::map<GpuId, StoredGpu> before(records_.begin(), records_.end());
-    for (const auto& entry : inventory_.gpus) {
-      if (is_news(entry)) adopt(entry.second.identity, before);
+  for (const auto& [gpu, seen] : inventory_.gpus) {
+    const auto known = records_.find(gpu);
+    const bool is_news = known == records_.end()
+                             ? successors_of(seen.identity, inventory_).empty()
+                             : seen.presence != Presence::kLost && known->second.identity != seen.identity;
+    if (is_news) adopt(seen.identity);
+  }
+  std::vector<GpuId> succeeded;
+  for (auto& [gpu, record] : records_) {
+    if (const auto displaced = displaced_.extract(record.identity.uuid)) inherit(record, displaced.mapped());
+    const std::vector<GpuId> successors = successors_of(record.identity, inventory_);
+    for (const GpuId& successor : successors) {
+      GpuRecord& heir = records_.at(successor);
+      if (!differ(heir.identity.serial, record.identity.serial)) inherit(heir, record.findings);
     }
+    if (!successors.empty()) succeeded.push_back(gpu);
   }
-  std::vector<GpuId> moved;
-  for (const auto& [gpu, record] : records_) {
-    if (has_moved(record.identity)) moved.push_back(gpu);
-  }
-  for (const GpuId& gpu : moved) drop(gpu);
+  for (const GpuId& gpu : succeeded) drop(gpu);
   for (auto& [gpu, record] : records_) review_presence(record);
 }
 
-void Ledger::adopt(const Identity& identity, const std::map<GpuId, StoredGpu>& before) {
+void Ledger::adopt(const Identity& identity) {
   GpuRecord& record = records_[identity.gpu];
+  std::vector<Finding> of_same_card;
   if (is_other_card(record.identity, identity)) {
     spdlog::info("GPU {} is another card now: {} was {}", identity.gpu, identity.uuid, record.identity.uuid);
     journal_.append(record.identity, Event{clock_.wall_time(), "replaced", "by " + identity.uuid});
+    // New partitions of a card have new UUIDs.
+    if (identity.gpu != physical_gpu(identity.gpu) && !differ(identity.serial, record.identity.serial)) {
+      of_same_card = record.findings;
+    } else if (!record.identity.uuid.empty()) {
+      displaced_[record.identity.uuid] = record.findings;
+    }
     record = {};
   }
   // A driver that is in trouble may not give these, and without them a later change of card would go unseen.
@@ -75,17 +83,18 @@ void Ledger::adopt(const Identity& identity, const std::map<GpuId, StoredGpu>& b
   if (identity.serial.empty()) record.identity.serial = known.serial;
   if (record.identity == known) return;
   if (!identity.driver.empty() && identity.driver != known.driver) record.void_passes();
-
-  // A card takes its lasting faults along. Its baselines belong to the slot, and stay behind.
-  for (const auto& [gpu, earlier] : before) {
-    if (!succeeds(identity, earlier.identity, inventory_)) continue;
-    for (const Finding& finding : earlier.findings) {
-      if (finding.sticky && record.finding(finding.check, finding.source) == nullptr)
-        record.findings.push_back(finding);
-    }
-  }
+  inherit(record, of_same_card);
   apply_config(record);
   journal_.save(record);
+}
+
+/// A card takes its lasting faults along. Its baselines belong to the slot, and stay behind.
+void Ledger::inherit(GpuRecord& record, const std::vector<Finding>& findings) {
+  for (const Finding& finding : findings) {
+    if (!finding.sticky || record.finding(finding.check, finding.source) != nullptr) continue;
+    record.findings.push_back(finding);
+    journal_.save(record);
+  }
 }
 
 void Ledger::review_presence(GpuRecord& record) {

@@ -78,6 +78,85 @@ TEST(Inventory, ACardTakesItsFaultToAnotherSlot) {
   EXPECT_EQ(rig.checks(1), Checks{"driver_event"});
 }
 
+TEST(Inventory, SwappedCardsKeepTheirFaultsInWhateverOrderTheyAnswer) {
+  for (const bool restarted : {false, true}) {
+    for (const int first : {0, 1}) {
+      LedgerRig rig(2);
+      condemn(rig, 0);
+      if (restarted) {
+        rig.inventory = {};
+        rig.restart();
+      }
+      for (const int index : {first, 1 - first}) {
+        rig.inventory.gpus[address(index)] = idle_gpu(index);
+        rig.gpu(index).identity.uuid = idle_gpu(1 - index).identity.uuid;
+        rig.ledger->review_inventory();
+      }
+      EXPECT_EQ(rig.checks(0), Checks{});
+      EXPECT_EQ(rig.journal.gpus.at(address(1)).findings.size(), 1U) << restarted << first;
+
+      rig.ledger->clear(address(1), false);
+      rig.gpu(1).identity.driver = "newer";
+      rig.ledger->review_inventory();
+      EXPECT_EQ(rig.checks(1), Checks{});
+    }
+  }
+}
+
+/// The daemon starts on a card in partitions, which answer one by one.
+void start_divided(LedgerRig& rig, const std::string& serial, int partitions) {
+  rig.inventory = {};
+  rig.restart();
+  for (int at = -1; at < partitions; ++at) {
+    const GpuId id = at < 0 ? address(0) : address(0) + "/" + std::to_string(at);
+    telemetry::Identity& identity = (rig.inventory.gpus[id] = idle_gpu(0)).identity;
+    identity.gpu = id;
+    identity.serial = serial;
+    identity.partition_mode = std::to_string(partitions);
+    identity.uuid = serial + identity.partition_mode + id;
+    rig.ledger->review_inventory();
+  }
+  rig.inventory.discovered = true;
+  rig.ledger->review_inventory();
+}
+
+std::set<GpuId> with_stored_findings(const LedgerRig& rig) {
+  std::set<GpuId> gpus;
+  for (const auto& [gpu, stored] : rig.journal.gpus) {
+    if (!stored.findings.empty()) gpus.insert(gpu);
+  }
+  return gpus;
+}
+
+TEST(Inventory, APartitionKeepsItsFaultOverARestart) {
+  LedgerRig rig(0);
+  start_divided(rig, "card", 4);
+  rig.ledger->review_event(address(0) + "/3", {.kind = "reset", .fatal = true});
+  start_divided(rig, "card", 4);
+  EXPECT_EQ(with_stored_findings(rig), std::set{address(0) + "/3"});
+}
+
+TEST(Inventory, APartitionsFaultOutlastsNewPartitionsButNotANewCard) {
+  for (const char* partition : {"/0", "/3"}) {
+    for (const std::string serial : {"old", "new"}) {
+      LedgerRig rig(0);
+      start_divided(rig, "old", 4);
+      rig.ledger->review_event(address(0) + partition, {.kind = "reset", .fatal = true});
+      start_divided(rig, serial, 2);
+      EXPECT_EQ(with_stored_findings(rig).empty(), serial == "new") << partition;
+      EXPECT_EQ(rig.ledger->records().size(), 3U);
+    }
+  }
+}
+
+TEST(Inventory, ACardIsLostEvenBeforeItsPartitionsAre) {
+  LedgerRig rig(0);
+  start_divided(rig, "card", 2);
+  rig.gpu().presence = Presence::kLost;
+  rig.ledger->review_inventory();
+  EXPECT_EQ(rig.checks(), Checks{"gpu_lost"});
+}
+
 TEST(Inventory, ARenumberedCardIsNotLost) {
   LedgerRig rig(1);
   condemn(rig, 0);
