@@ -4,7 +4,7 @@
 namespace gpucanary::protocol {
 namespace {
 
-constexpr Tags<Event> kEventTags = {"opened", "started", "progress", "sample_wanted", "result", "failed"};
+constexpr Tags<Event> kEventTags = {"opened", "started", "progress", "sample_wanted", "wrong_data", "result", "failed"};
 
 }  // namespace
 

@@ -84,6 +84,12 @@ struct SampleWanted {
   /// Also read the driver's own PCIe traffic counters, which take up to a second.
   bool with_traffic = false;
 };
+/// Sent the moment that a probe finds it, since on such a GPU the probe may never get as far as its Result.
+struct WrongData {
+  std::string probe;
+  GpuId gpu;
+  std::string message;
+};
 /// One for each job and GPU, as soon as the job ends. A cancelled job sends none.
 struct Result {
   std::string probe;
@@ -104,7 +110,7 @@ struct Failed {
   std::string message;
 };
 
-using Event = std::variant<Opened, Started, Progress, SampleWanted, Result, Failed>;
+using Event = std::variant<Opened, Started, Progress, SampleWanted, WrongData, Result, Failed>;
 
 inline constexpr std::string_view kSampledLine = R"({"sampled":true})";
 

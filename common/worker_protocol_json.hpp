@@ -36,6 +36,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Table, title, columns, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Started, probe)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, fraction)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SampleWanted, gpu, with_traffic)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WrongData, probe, gpu, message)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, probe, gpu, outcome, reason, message, readings, tables, carry, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failed, reason, message)
 inline void to_json(Json& out, const Opened&) { out = Json::object(); }

@@ -109,11 +109,20 @@ void Worker::on_event(const protocol::SampleWanted& wanted) {
   }));
 }
 
-void Worker::on_event(const protocol::Result& result) {
-  const config::ProbePtr probe = probe_named(result.probe);
-  if (std::ranges::count(task().gpus, result.gpu) == 0 || results_.contains({result.probe, result.gpu})) {
+config::ProbePtr Worker::probe_awaited(const std::string& name, const GpuId& gpu) const {
+  if (std::ranges::count(task().gpus, gpu) == 0 || results_.contains({name, gpu})) {
     throw std::invalid_argument("a result that was not asked for");
   }
+  return probe_named(name);
+}
+
+void Worker::on_event(const protocol::WrongData& found) {
+  const AttemptKey key{probe_awaited(found.probe, found.gpu)->name, found.gpu};
+  wrong_data_.emplace(key, printable(found.message));
+}
+
+void Worker::on_event(const protocol::Result& result) {
+  const config::ProbePtr probe = probe_awaited(result.probe, result.gpu);
   // After its deadline a result is whatever the cancellation left of it.
   if (timed_out_) return;
   if (!stopping_) silence_ = {};
@@ -196,6 +205,12 @@ void Worker::report() {
   if (std::exchange(reported_, true)) return;
   ticker_.reset();
   blame_ending();
+  // It outlasts whatever came next: a cancellation, a crash or a hang.
+  for (const auto& [key, message] : wrong_data_) {
+    if (results_[key].outcome == protocol::Outcome::kWrongData) continue;
+    results_[key] = {key.first, key.second, protocol::Outcome::kWrongData, "", message};
+    hung_.erase(key);
+  }
   WorkerReport report{.spoiled = spoiled_, .timed_out = timed_out_ || !exit_};
   for (const config::ProbePtr& probe : task().probes) {
     const std::size_t before = report.attempts.size();

@@ -59,6 +59,7 @@ class Worker {
   void on_event(const protocol::Started& started);
   void on_event(const protocol::Progress& progress);
   void on_event(const protocol::SampleWanted& wanted);
+  void on_event(const protocol::WrongData& found);
   void on_event(const protocol::Result& result);
   void on_event(const protocol::Failed& failed);
   void on_line(std::string_view line);
@@ -70,6 +71,7 @@ class Worker {
   void blame(const config::ProbePtr& probe, const std::string& reason, const std::string& message, bool hung = false);
   void blame_ending();
   config::ProbePtr probe_named(const std::string& name) const;
+  config::ProbePtr probe_awaited(const std::string& name, const GpuId& gpu) const;
   bool is_complete(const config::Probe& probe) const;
 
   Clock& clock_;
@@ -83,6 +85,7 @@ class Worker {
   double fraction_ = 0;
   std::map<AttemptKey, protocol::Result> results_;
   std::map<AttemptKey, telemetry::Readings> samples_;
+  std::map<AttemptKey, std::string> wrong_data_;
   std::set<AttemptKey> hung_;
   std::size_t lines_ = 0;
   int samples_pending_ = 0;

@@ -122,11 +122,12 @@ class Link {
     if (!fault) return;
     const char* where = "host-to-device copy";
     if (!host_holds_pattern()) where = "device-to-host copy";
-    // The look at the source can be cancelled, and the fault must not go with it.
+    // The look at the source can fail or be cancelled, and the fault must not go with it.
     try {
       if (checker_.find_fault(source_.data(), window_.words, 1, seed_)) where = "device memory, before any copy";
-    } catch (const Cancelled&) {
-      where = "a copy, or device memory";
+    } catch (...) {
+      probe_.gpu().wrong_data(text("a copy, or device memory: %s", fault->c_str()));
+      throw;
     }
     probe_.gpu().wrong_data(text("%s: %s", where, fault->c_str()));
   }

@@ -149,13 +149,8 @@ void Job::in_plugin(const std::function<void()>& call) {
   const auto start = last_progress_ = std::chrono::steady_clock::now();
   DaemonLink::enter_probe();
   call();
-  elapsed_ += std::chrono::steady_clock::now() - start;
-  // Only its wrong data outlasts a cancelled round, so that is told before the worker may leave.
-  if (std::ranges::max(verdicts_) == GPUCANARY_WRONG_DATA) {
-    plugin_ = nullptr;
-    send_results();
-  }
   DaemonLink::leave_probe();
+  elapsed_ += std::chrono::steady_clock::now() - start;
 }
 
 void Job::judge(std::size_t gpu, gpucanary_verdict verdict, const std::string& reason, const std::string& message) {
@@ -163,6 +158,8 @@ void Job::judge(std::size_t gpu, gpucanary_verdict verdict, const std::string& r
   verdicts_[gpu] = verdict;
   results_[gpu].reason = reason;
   results_[gpu].message = message;
+  if (verdict == GPUCANARY_WRONG_DATA)
+    session_.daemon.send(protocol::WrongData{spec_.probe, results_[gpu].gpu, message});
 }
 
 void Job::fail_all(const std::string& reason, const std::string& message) {
@@ -179,7 +176,6 @@ void Job::report_progress(double fraction) {
 }
 
 void Job::send_results() {
-  if (std::exchange(sent_, true)) return;
   for (std::size_t gpu = 0; gpu < results_.size(); ++gpu) {
     protocol::Result& result = results_[gpu];
     if (verdicts_[gpu] == GPUCANARY_MEASURED && result.readings.empty()) {

@@ -56,7 +56,6 @@ class Job {
   std::vector<gpucanary_verdict> verdicts_;
   std::string carry_;
   Duration elapsed_{};
-  bool sent_ = false;
   std::chrono::steady_clock::time_point last_progress_;
 };
 

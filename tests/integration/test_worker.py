@@ -56,11 +56,12 @@ def test_a_cancelled_probe_frees_what_it_holds_and_reports_nothing(cancel):
     assert (worker.finish(), worker.status, worker.stderr) == ([], 0, "unwound\n")
 
 
-def test_wrong_data_that_was_found_outlasts_a_cancel():
+def test_wrong_data_is_told_before_the_probe_ends():
     worker = Worker([misbehaving("wrong_then_linger"), job("pcie")])
     worker.until("progress")
-    worker.process.terminate()
-    assert [result["outcome"] for result in worker.finish()] == ["wrong_data"]
+    worker.process.kill()
+    worker.finish()
+    assert [event["message"] for event in worker.events if event["event"] == "wrong_data"] == ["here"]
 
 
 def test_binding_to_the_gpus_numa_node_never_widens_the_affinity():

@@ -16,6 +16,8 @@ struct FakeCard {
   Fault fault = Fault::kNone;
   /// Empty for every probe.
   std::string faulty_probe;
+  /// Its probes find wrong data as they start, and get no further than `fault` lets them.
+  bool corrupts = false;
   bool has_job = false;
   std::set<int> workers;
   std::map<std::string, std::vector<Instant>> starts;
@@ -109,6 +111,7 @@ class FakeHost final : public telemetry::Monitor {
       for (const auto& target : request_.gpus) {
         FakeCard& card = host_.cards.at(target.gpu);
         card.starts[probe].push_back(host_.clock_.now());
+        if (card.corrupts) say(protocol::WrongData{probe, target.gpu, "word 7"});
         if (card.fault == Fault::kNone || !(card.faulty_probe.empty() || card.faulty_probe == probe)) continue;
         if (card.fault == Fault::kCrash) return leave_after(kStep, {ChildExit::Cause::kSignalled, SIGSEGV});
         stuck_ = card.fault;

@@ -24,6 +24,22 @@ TEST(Surviving, AHungGpuFailsWhileTheOthersStayOnScheduleAndThenRecovers) {
   EXPECT_EQ(rig.health(0), Health::kHealthy);
 }
 
+TEST(Surviving, WrongDataOutlastsACancellationACrashOrAHangThatFollowsIt) {
+  for (const Fault fault : {Fault::kNone, Fault::kCrash, Fault::kHang}) {
+    SchedulerRig rig(1);
+    rig.card(0).corrupts = true;
+    rig.card(0).fault = fault;
+    rig.clock.run_for(150ms);
+    rig.card(0).corrupts = false;
+    rig.card(0).fault = Fault::kNone;
+    if (fault == Fault::kNone) rig.host.set_job(0, true);
+    rig.clock.run_for(20min);
+    const auto& findings = rig.ledger.records().at(address(0)).findings;
+    ASSERT_EQ(findings.size(), 1U);
+    EXPECT_EQ(findings[0].summary, "A probe got wrong data back: word 7");
+  }
+}
+
 TEST(Surviving, AWorkerThatCannotBeKilledGetsNoSecond) {
   SchedulerRig rig(2, "interval: 1m");
   rig.card(0).fault = Fault::kUnkillable;
