@@ -51,6 +51,7 @@ class Ledger {
   struct Assessment;
 
   const telemetry::Readings& readings_of(const GpuId& gpu) const;
+  bool lacks_telemetry(const Attempt& attempt) const;
   std::string conditions_of(const Attempt& attempt) const;
   References references_for(const GpuRecord& record, const Attempt& attempt, const config::CheckRule& rule,
                             const protocol::Reading& reading, const std::string& conditions) const;

@@ -93,7 +93,13 @@ Run Ledger::skip(const GpuId& gpu, const ProbeKey& key, const std::string& reaso
   return run;
 }
 
+/// Its link and its limits are unknown then, and with them what to hold its speed against.
+bool Ledger::lacks_telemetry(const Attempt& attempt) const {
+  return can_judge_speed(attempt) && readings_of(physical_gpu(attempt.result.gpu)).empty();
+}
+
 void Ledger::offer(const Attempt& attempt) {
+  if (lacks_telemetry(attempt)) return;
   if (!can_judge_speed(attempt) || config_->has_retired(*attempt.probe) || !records_.contains(attempt.result.gpu))
     return;
   auto& reference = records_.at(attempt.result.gpu).probes[attempt.key()].reference;
@@ -192,8 +198,6 @@ bool Ledger::judge_speed(GpuRecord& record, const Attempt& attempt, Run& run, St
 }
 
 void Ledger::learn(GpuRecord& record, const Attempt& attempt) {
-  // Without telemetry the power and clock limits are unknown, and so is the baseline that it would belong to.
-  if (readings_of(physical_gpu(attempt.result.gpu)).empty()) return;
   std::vector<protocol::Reading> judged;
   std::vector<protocol::Reading> host_bound;
   for (const auto& reading : attempt.result.readings) {
@@ -208,6 +212,12 @@ void Ledger::learn(GpuRecord& record, const Attempt& attempt) {
 
 Run Ledger::judge(const Attempt& attempt, Strikes& strikes) {
   const protocol::Result& result = attempt.result;
+  if (lacks_telemetry(attempt)) {
+    Attempt blind = attempt;
+    blind.result = {result.probe, result.gpu, protocol::Outcome::kInconclusive, "no_telemetry",
+                    "telemetry ended before its readings could be judged"};
+    return judge(blind, strikes);
+  }
   Run run{attempt.key(),
           outcome_before_judging(attempt),
           result.reason,

@@ -40,6 +40,19 @@ TEST(Surviving, WrongDataOutlastsACancellationACrashOrAHangThatFollowsIt) {
   }
 }
 
+TEST(Surviving, TelemetryThatEndsInMidRoundEndsNoFinding) {
+  SchedulerRig rig(2, "probes: {memory: off}\nchecks: {link_speed: {siblings: off}}");
+  rig.card(0).speed = 0.3;
+  rig.clock.run_for(10s);
+  ASSERT_EQ(rig.health(0), Health::kDegraded);
+  const std::size_t before = rig.runs(1);
+  while (rig.runs(1) == before) rig.clock.run_for(50ms);
+  // The first GPU has been measured, and waits to be judged beside the second.
+  rig.seen(0).readings.clear();
+  rig.clock.run_for(10s);
+  EXPECT_EQ(rig.health(0), Health::kDegraded);
+}
+
 TEST(Surviving, AWorkerThatCannotBeKilledGetsNoSecond) {
   SchedulerRig rig(2, "interval: 1m");
   rig.card(0).fault = Fault::kUnkillable;
