@@ -70,7 +70,7 @@ const std::map<std::string, GpuKeyReader> kGpuKeys = {
        gpu.crash = value.choice({"probe", "telemetry"});
      }},
     {"peer", [](auto& gpu, auto& value) { gpu.peer = small_integer(value, 0, Scenario::kMaxGpus - 1); }},
-    {"in_probe", [](auto& gpu, auto& value) { gpu.in_probe = value.text(); }},
+    {"in_probe", [](auto& gpu, auto& value) { gpu.in_probe = boost::to_lower_copy(value.text()); }},
     {"busy", [](auto& gpu, auto& value) { gpu.busy = value.flag(); }},
     {"exclusive", [](auto& gpu, auto& value) { gpu.exclusive = value.flag(); }},
     {"lost", [](auto& gpu, auto& value) { gpu.lost = value.flag(); }},

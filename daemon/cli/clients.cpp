@@ -9,7 +9,6 @@
 #include "daemon/service/commands.hpp"
 #include "daemon/service/environment.hpp"
 #include "daemon/service/log.hpp"
-#include "daemon/telemetry/checked_scenario.hpp"
 
 namespace gpucanary::cli {
 namespace {
@@ -35,8 +34,7 @@ Json ask_own_node(const Arguments& arguments, const Json& request, const OnProgr
   Loop loop;
   // The driver's library starts while the config is read.
   service::Node node(loop, options, std::make_shared<const config::Config>());
-  node.configure(std::make_shared<const config::Config>(
-      config::Config::load(service::config_file(arguments.config), options.environment)));
+  node.configure(service::load_config(arguments.config, options.environment, options.scenario));
   std::optional<HoldFollower> follower;
   if (request["command"] == "check" && (!arguments.scenario || arguments.socket))
     follower.emplace(node, socket_of(arguments), arguments.scenario.has_value());
@@ -69,8 +67,6 @@ service::NodeOptions node_options(const Arguments& arguments) {
   if (!arguments.scenario) return options;
   options.scenario =
       arguments.scenario->empty() ? "" : std::filesystem::absolute(*arguments.scenario).lexically_normal();
-  // Here a mistake can still be shown with its line.
-  telemetry::load_checked_scenario(*options.scenario);
   return options;
 }
 

@@ -101,6 +101,12 @@ ProbePtr Config::probe(const std::string& name) const {
   return found == probes.end() ? nullptr : *found;
 }
 
+std::vector<std::string> Config::probe_names() const {
+  std::vector<std::string> names;
+  std::ranges::transform(probes, std::back_inserter(names), &Probe::name);
+  return names;
+}
+
 bool Config::has_retired(const Probe& earlier) const {
   const ProbePtr now = probe(earlier.name);
   return !now || now->plugin->name != earlier.plugin->name || (earlier.enabled && !now->enabled);

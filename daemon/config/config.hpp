@@ -40,6 +40,7 @@ struct Config {
 
   /// Null if there is none.
   ProbePtr probe(const std::string& name) const;
+  std::vector<std::string> probe_names() const;
   /// Whether this config has removed or switched off a probe of an earlier one.
   bool has_retired(const Probe& earlier) const;
   std::vector<ProbePtr> default_round(protocol::Scope scope) const;

@@ -9,7 +9,6 @@
 #include <cstring>
 #include <list>
 
-#include "common/setting.hpp"
 #include "daemon/control/client.hpp"
 #include "daemon/process/lifetime.hpp"
 #include "daemon/process/line_stream.hpp"
@@ -84,9 +83,9 @@ void remove_stale_socket(const std::filesystem::path& path) {
     std::filesystem::remove(path, error);
     return;
   } catch (const Unreachable& why) {
-    throw InputError(fmt::format("the socket is taken ({}); choose another with --socket", why.what()));
+    throw SocketTaken(fmt::format("the socket is taken ({}); choose another with --socket", why.what()));
   }
-  throw InputError(
+  throw SocketTaken(
       fmt::format("another daemon listens on {}; stop it, or choose another with --socket", path.string()));
 }
 

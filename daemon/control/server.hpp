@@ -2,10 +2,16 @@
 
 #include <filesystem>
 
+#include "common/setting.hpp"
 #include "daemon/control/exchange.hpp"
 #include "daemon/process/loop.hpp"
 
 namespace gpucanary::control {
+
+/// Another daemon has the socket, or may have it.
+class SocketTaken : public InputError {
+  using InputError::InputError;
+};
 
 /// The Unix socket through which state is changed. Its owner and group may use it, and nobody else.
 class Server {

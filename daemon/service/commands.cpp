@@ -107,13 +107,12 @@ void run_check(const CommandPtr& command) {
                                .deep = request.value("deep", false),
                                .duration = command->seconds("duration", {})};
   const auto wanted = request.value("probes", std::set<std::string>());
-  std::vector<std::string> known;
   for (const config::ProbePtr& probe : config.probes) {
-    known.push_back(probe->name);
     if (wanted.contains(probe->name)) check.probes.push_back(probe);
   }
   for (const std::string& name : wanted) {
-    if (!config.probe(name)) throw InputError(fmt::format("unknown probe '{}'; {}", name, suggest(name, known)));
+    if (!config.probe(name))
+      throw InputError(fmt::format("unknown probe '{}'; {}", name, suggest(name, config.probe_names())));
   }
   const Detail detail = request.value("raw", false) ? Detail::kRaw : Detail::kReadings;
   command->exchange->on_hang_up = command->node.scheduler().check(

@@ -3,6 +3,7 @@
 #include "daemon/metrics/snapshot.hpp"
 #include "daemon/process/spare.hpp"
 #include "daemon/schedule/scheduler.hpp"
+#include "daemon/service/inventory_log.hpp"
 #include "daemon/store/store.hpp"
 
 namespace gpucanary::service {
@@ -61,7 +62,6 @@ class Node {
  private:
   Launcher helper_launcher();
   void start_monitor();
-  void log_unmatched_overrides();
   void on_inventory();
   void await_expiry();
   void release_gpus(std::function<void()> done);
@@ -82,9 +82,7 @@ class Node {
   schedule::Scheduler scheduler_;
   std::string reload_problem_;
   std::string control_problem_;
-  std::vector<std::string> logged_problems_;
-  std::map<GpuId, std::string> logged_cards_;
-  bool logged_unmatched_ = false;
+  InventoryLog inventory_log_;
   std::list<std::pair<Clock::Alarm, std::function<void()>>> awaiting_discovery_;
   std::list<std::shared_ptr<void>> releases_;
   Clock::Alarm expiry_alarm_;

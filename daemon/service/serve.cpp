@@ -26,8 +26,7 @@ struct Settings {
   config::ListenAddress listen;
 
   static Settings load(const ServeOptions& options) {
-    auto config = std::make_shared<const config::Config>(
-        config::Config::load(config_file(options.config_file), options.node.environment));
+    const auto config = load_config(options.config_file, options.node.environment, options.node.scenario);
     return {config, options.web_config_file.empty() ? nullptr : http::load_web_config(options.web_config_file),
             options.listen.value_or(config->listen)};
   }
@@ -82,8 +81,16 @@ class Daemon {
                        awaiting_reload_.push_back(exchange);
                        reload();
                      });
+  } catch (const control::SocketTaken& error) {
+    // The holds and the pause go to that daemon, and we would probe the GPUs that they keep for jobs.
+    if (!options_.node.scenario && !options_.node.passive) throw;
+    go_without_control_socket(error);
   } catch (const InputError& error) {
-    if (options_.socket) throw;
+    go_without_control_socket(error);
+  }
+
+  void go_without_control_socket(const InputError& error) {
+    if (options_.socket) throw InputError(error);
     const std::string problem =
         fmt::format("Commands such as status and hold cannot reach this daemon: {}", error.what());
     spdlog::warn("{}", problem);

@@ -11,7 +11,8 @@ struct ServeOptions {
   std::filesystem::path web_config_file;
   /// Wins over the config's.
   std::optional<config::ListenAddress> listen;
-  /// If it is not given and the usual one cannot be had, the daemon runs without.
+  /// If it is not given and the usual one cannot be had, the daemon runs without, but it never probes real GPUs
+  /// beside a daemon that has it.
   std::optional<std::filesystem::path> socket;
 };
 

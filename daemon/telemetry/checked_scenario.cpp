@@ -24,11 +24,13 @@ void check_scenario_signal(const Setting& item) {
 
 }  // namespace
 
-Scenario load_checked_scenario(const std::filesystem::path& file) {
+Scenario load_checked_scenario(const std::filesystem::path& file, const std::vector<std::string>& probes) {
   if (file.empty()) return Scenario::load(file);
   const Setting root = Setting::load(file);
   Scenario scenario = Scenario::read(root);
   for (const Setting& gpu : root.require("gpus").items()) {
+    const Setting* probe = gpu.find("in_probe");
+    if (probe != nullptr && !probes.empty()) probe->choice(probes);
     const Setting* signals = gpu.find("signals");
     if (signals == nullptr) continue;
     for (const Setting& item : signals->items()) check_scenario_signal(item);

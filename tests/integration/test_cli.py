@@ -208,6 +208,20 @@ def test_the_control_socket_refuses_bad_requests_and_goes_on(tmp_path):
         assert daemon.cli("status").returncode == 0
 
 
+def test_no_second_daemon_probes_gpus_whose_holds_go_to_the_first(tmp_path):
+    own_run = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    if subprocess.run([*own_run, "mount -t tmpfs none /run"]).returncode != 0:
+        pytest.skip("it needs a mount namespace, to have the usual socket to itself")
+    serve = f"{PROGRAM} serve --listen 127.0.0.1:0 --config {write(tmp_path / 'config.yaml', {})}"
+    second = subprocess.run([*own_run, f"""
+        mount -t tmpfs none /run || exit
+        {serve} --simulate --passive 2>/dev/null &
+        trap "kill $!" EXIT
+        until {PROGRAM} status >/dev/null 2>&1; do sleep 0.05; done
+        timeout 20 {serve} --state-dir {tmp_path}"""], capture_output=True, text=True, timeout=90)
+    assert second.returncode == 2 and "another daemon listens" in second.stderr
+
+
 def test_output_that_a_full_disk_loses_is_an_error():
     with open("/dev/full", "w") as full:
         result = subprocess.run([PROGRAM, "gpus", "--simulate"], stdout=full, stderr=subprocess.PIPE, text=True)

@@ -39,6 +39,13 @@ def test_a_mistyped_signal_is_named_and_passes_for_no_healthy_gpu(tmp_path, sign
     assert result.returncode != 0 and f"scenario.yaml:1: {message}" in result.stdout + result.stderr
 
 
+def test_a_mistyped_probe_is_named_and_passes_for_no_healthy_gpu(tmp_path):
+    scenario = write(tmp_path / "scenario.yaml", {"gpus": [{"crash": "probe", "in_probe": "spvm"}]})
+    for command in (["check"], ["serve", "--listen", "127.0.0.1:0", "--socket", tmp_path / "socket"]):
+        result = run(*command, "--simulate", scenario, timeout=30)
+        assert result.returncode == 2 and "scenario.yaml:1: in_probe" in result.stderr and "spmv" in result.stderr
+
+
 @pytest.mark.parametrize("name, expected", [
     ("every-key", [[], []]),
     ("narrow-link", [[], ["pcie_link", "pcie_bandwidth"]]),
