@@ -113,7 +113,7 @@ void start_divided(LedgerRig& rig, const std::string& serial, int partitions) {
     identity.gpu = id;
     identity.serial = serial;
     identity.partition_mode = std::to_string(partitions);
-    identity.uuid = serial + identity.partition_mode + id;
+    identity.uuid = fmt::format("{} {} {}", serial, partitions, id);
     rig.ledger->review_inventory();
   }
   rig.inventory.discovered = true;
