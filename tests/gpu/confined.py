@@ -21,7 +21,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "integration"))
-from harness import BUILD, ROOT, Daemon, run, wait_for  # noqa: E402
+from harness import BUILD, ROOT, Daemon, run, wait_for, write  # noqa: E402
 
 ALLOW, REFUSE = 0x7FFF0000, 0x00050000 | errno.EPERM
 # ROCm under /opt is often not on the loader's path.
@@ -82,8 +82,8 @@ def test(program, folder, simulate):
     refusal = run(*confined[1:], "renice", "1", "0", program=confined[0])
     assert "not permitted" in refusal.stderr, f"the filter is not in force: {refusal}"
 
-    done = run(*confined[1:], program, "check", "--socket", folder / "none", *["--simulate"] * simulate,
-               program=confined[0])
+    done = run(*confined[1:], program, "check", "--config", write(folder / "alone.yaml", {}), "--socket", folder / "none",
+               *["--simulate"] * simulate, program=confined[0])
     print(done.stdout + done.stderr)
     assert done.returncode == 0, "a standalone check did not find every GPU healthy"
 
