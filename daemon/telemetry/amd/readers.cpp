@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <sstream>
 
 namespace gpucanary::telemetry::amd {
@@ -194,11 +195,11 @@ void read_bad_pages(const Card& card, Sheet& sheet) {
   std::uint32_t count = listed->empty() ? 0 : 16384;
   std::vector<rsmi_retired_page_record_t> pages(count);
   if (count > 0 && !succeeded(rsmi_dev_memory_reserved_pages_get(card.index, &count, pages.data()), sheet)) return;
-  pages.resize(count);
+  const std::span filled(pages.data(), std::min<std::size_t>(count, pages.size()));
   for (const auto& [state, status] : {std::pair{"retired", RSMI_MEM_PAGE_STATUS_RESERVED},
                                       {"pending", RSMI_MEM_PAGE_STATUS_PENDING},
                                       {"failed", RSMI_MEM_PAGE_STATUS_UNRESERVABLE}}) {
-    sheet.add("retired_pages", std::ranges::count(pages, status, &rsmi_retired_page_record_t::status),
+    sheet.add("retired_pages", std::ranges::count(filled, status, &rsmi_retired_page_record_t::status),
               {{"state", state}});
   }
 }
