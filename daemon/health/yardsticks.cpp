@@ -13,7 +13,7 @@ using Worse = config::CheckRule::Worse;
 constexpr double kLooseTolerance = 0.5;
 constexpr double kRelativeHysteresis = 0.02;
 constexpr double kLimitHysteresis = 0.1;
-/// Keeps a threshold six standard deviations from readings whose mean lies a little below their baseline.
+/// More than six, since readings mostly lie below their baseline, and steps understate a host's slow swings.
 constexpr double kWandersTolerated = 8;
 
 struct Yardstick {
